@@ -1,0 +1,5 @@
+"""Networks from the files that researchers have."""
+
+from bergm_jax.io.read import read_network
+
+__all__ = ["read_network"]

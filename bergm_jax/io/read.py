@@ -1,13 +1,19 @@
-"""Reads a network from files."""
+"""One entry for every file format and Python object."""
 
-from collections.abc import Mapping
-from os import PathLike
-from typing import Any, Unpack
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, Literal, Unpack
 
 import pandas as pd
 
+from bergm_jax.errors import InputError, suggest
+from bergm_jax.io.attributes import attribute_table, refuse_doubtful_ids
+from bergm_jax.io.cells import below_titles
+from bergm_jax.io.files import Grid, about, choose, contents, is_path, node_sheet, node_source
+from bergm_jax.io.tables import list_grid, list_table
 from bergm_jax.network import Network, Rules
-from bergm_jax.network.listing import list_edges
+from bergm_jax.network.listing import Listing, is_matrix, list_igraph, list_matrix, list_networkx
+from bergm_jax.network.nodes import node_table, spelling
 
 
 def read_network(
@@ -17,14 +23,89 @@ def read_network(
     directed: bool | None = None,
     bipartite: str | bool | None = None,
     relations: Mapping[str, Any] | None = None,
+    sheet: str | None = None,
+    layout: Literal["edges", "matrix"] | None = None,
+    header: bool | None = None,
     **rules: Unpack[Rules],
 ) -> Network:
-    """A network from CSV edge and node tables."""
-    tables = {name: _table(source) for name, source in (relations or {}).items()}
-    return Network.from_listing(
-        list_edges(_table(path)), _table(nodes), directed=directed, bipartite=bipartite, relations=tables, **rules
-    )
+    """A network from a file, or from a NetworkX, igraph, pandas, NumPy or SciPy object.
+
+    Args:
+        path: An edge list or matrix (CSV, TSV, text, xlsx), or a GraphML, GML, GEXF, Pajek, UCINET DL, Matrix Market,
+            .rds or .rda file.
+        nodes: A file or data frame with a row for each node: its id, then its attributes.
+        directed: Needed where the file does not say.
+        bipartite: The node column that gives the mode, or True if the columns of an edge list are the modes.
+        relations: Files, data frames, matrices or networks by name, for `edgecov('name')`.
+        sheet: Which to read, of several sheets, matrices or R objects in the file.
+        layout: Whether a table is an edge list or a matrix, if its shape misleads.
+        header: Whether a table starts with column names, if its first row could also be a tie.
+        rules: What to do with weights, loops, repeats, unknown nodes and asymmetry. See `Rules`.
+    """
+    if layout not in (None, "edges", "matrix"):
+        raise InputError(f"layout={layout!r} is not understood. {suggest(layout, ['edges', 'matrix'])}")
+    if not isinstance(relations, Mapping | None):
+        raise InputError("relations must map names to files, tables or matrices, as in {'kin': 'kin.csv'}.")
+    with about(path):
+        parts = contents(path)
+    nodes = node_sheet(parts) if nodes is None else nodes
+    with about(nodes):
+        table = node_source(nodes)
+        known = _mentioned(table)
+    with about(path):
+        part = choose(parts, sheet, path)
+        listing = _listing(part, known, bipartite is True, layout, header)
+        if isinstance(part, Grid) and table is None and not listing.is_matrix:
+            refuse_doubtful_ids(listing.nodes.index)
+    if is_path(path) and not listing.labelled:
+        listing = replace(listing, nodes=listing.nodes.set_axis(listing.nodes.index + 1))
+    ids = set(spelling(listing.nodes.index)) if isinstance(table, Grid) or relations else set()
+    if isinstance(table, Grid):
+        with about(nodes):
+            table = node_table(attribute_table(table.cells, ids))
+    if (
+        is_path(path)
+        and table is not None
+        and set(spelling(node_table(table).index)) == set(spelling(listing.nodes.index))
+    ):
+        # A node table that uses the file's own numbers is matched by them, in whatever order it is sorted.
+        listing = replace(listing, labelled=True)
+    covariates = {name: _relation(source, ids | known) for name, source in (relations or {}).items()}
+    with about(path):
+        return Network.from_listing(
+            listing, table, directed=directed, bipartite=bipartite, relations=covariates, **rules
+        )
 
 
-def _table(source: Any) -> Any:
-    return pd.read_csv(source, dtype=str) if isinstance(source, str | PathLike) else source
+def _mentioned(table: Any) -> set[str]:
+    """What could be a node id in the node table. Its own header is not among them."""
+    if not isinstance(table, Grid):
+        return set() if table is None else set(spelling(node_table(table).index))
+    return set(below_titles(table.cells).iloc[1:].to_numpy().ravel())
+
+
+def _listing(
+    item: Any, known: Collection[str], two_mode: bool = False, layout: str | None = None, header: bool | None = None
+) -> Listing:
+    if isinstance(item, Listing):
+        return item
+    if isinstance(item, Grid):
+        return list_grid(item.cells, known, two_mode, layout, header)
+    if isinstance(item, Network):
+        return Listing(item.nodes, item.ties, None, None, item.missing, item.directed, item.first_mode)
+    if hasattr(item, "is_multigraph"):
+        return list_networkx(item)
+    if hasattr(item, "get_edgelist"):
+        return list_igraph(item)
+    if not pd.api.types.is_list_like(item):
+        raise InputError(f"A network cannot be read from {item!r}. Give a path, a graph, a data frame or a matrix.")
+    if layout == "matrix" or (layout is None and is_matrix(item)):
+        return list_matrix(item, two_mode)
+    return list_table(pd.DataFrame(item))
+
+
+def _relation(source: Any, known: Collection[str]) -> Any:
+    if not (is_path(source) or isinstance(source, Network)):
+        return source
+    with about(source):
+        return _listing(choose(contents(source), None, source), known)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.network.listing import Listing
+from bergm_jax.network.listing import Listing, select, with_reverses
 from bergm_jax.network.nodes import as_ids, node_table, second_mode, some, spelling
-from bergm_jax.network.ties import Rules, encode, select
+from bergm_jax.network.ties import Rules, encode
 
 
 def arrange(listing: Listing, nodes: Any, bipartite: str | bool | None, rules: Rules) -> tuple[Listing, np.ndarray]:
@@ -110,11 +110,6 @@ def direction(listing: Listing, directed: bool | None) -> bool:
 
 
 def both_directions(listing: Listing) -> Listing:
-    """Undirected ties as pairs of arcs."""
-    back = select(listing, listing.ends[:, 0] != listing.ends[:, 1])
-    kept = np.concatenate([np.arange(len(listing.ends)), np.flatnonzero(listing.ends[:, 0] != listing.ends[:, 1])])
-    return replace(
-        select(listing, kept),
-        ends=np.concatenate([listing.ends, back.ends[:, ::-1]]),
-        missing=np.concatenate([listing.missing, listing.missing[:, ::-1]]),
-    )
+    """Undirected ties as pairs of arcs. A matrix has them already."""
+    listing = with_reverses(listing, np.full(len(listing.ends), not listing.is_matrix))
+    return replace(listing, missing=np.concatenate([listing.missing, listing.missing[:, ::-1]]))

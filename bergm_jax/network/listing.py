@@ -1,6 +1,6 @@
 """What a table, matrix or graph object says, in one form and before any check of its ties."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,20 @@ class Listing:
         if self.rows is not None:
             pairs = (f"row {row} {pair}" for row, pair in zip(self.rows[chosen], pairs, strict=True))
         return some(pairs, len(chosen))
+
+
+def select(listing: Listing, keep: np.ndarray) -> Listing:
+    """The listing with only some of its pairs."""
+    weights = None if listing.weights is None else listing.weights[keep]
+    rows = None if listing.rows is None else listing.rows[keep]
+    return replace(listing, ends=listing.ends[keep], weights=weights, rows=rows)
+
+
+def with_reverses(listing: Listing, edges: np.ndarray) -> Listing:
+    """The listing with each of the chosen pairs in both directions."""
+    turned = np.flatnonzero(edges & (listing.ends[:, 0] != listing.ends[:, 1]))
+    doubled = select(listing, np.concatenate([np.arange(len(edges)), turned]))
+    return replace(doubled, ends=np.concatenate([listing.ends, listing.ends[turned, ::-1]]))
 
 
 def list_edges(edges: Any, missing: Any = None) -> Listing:
@@ -89,10 +103,12 @@ def weights_of(columns: pd.DataFrame) -> np.ndarray | None:
 
 def is_matrix(table: Any) -> bool:
     """Whether a Python object is a matrix rather than a list of pairs."""
+    if isinstance(table, list) and all(isinstance(row, tuple) for row in table):
+        return False
     if not isinstance(table, pd.DataFrame):
         shape = getattr(table, "shape", None) or np.shape(np.array(table, dtype=object))
         return hasattr(table, "tocoo") or (len(shape) == 2 and (shape[0] == shape[1] or shape[1] > 2))
-    if table.shape[0] == table.shape[1] and set(spelling(table.index)) == set(spelling(table.columns)):
+    if table.shape[0] == table.shape[1] > 2 and set(spelling(table.index)) == set(spelling(table.columns)):
         return True
     numeric = all(map(pd.api.types.is_numeric_dtype, table.dtypes))
     return numeric and table.shape[1] > 1 and pd.api.types.is_string_dtype(table.index.dtype)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bergm_jax.errors import InputError, suggest
 
-NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
+NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "NaN", "nan", "NULL", "null", "<NA>")
 
 
 def some(items: Iterable[object], count: int) -> str:
@@ -24,7 +24,7 @@ def spelling(ids: Iterable[Any]) -> pd.Index:
     return pd.Index([str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in ids], dtype=object)
 
 
-def as_ids(ids: Iterable[Any]) -> pd.Index:
+def as_ids(ids: Any) -> pd.Index:
     """Ids as integers if that changes the spelling of none, and otherwise as they are."""
     index = pd.Index(ids, tupleize_cols=False)
     if index.dtype.kind not in "iu":
@@ -51,6 +51,9 @@ def typed(column: pd.Series) -> pd.Series:
         converted = pd.to_numeric(text.astype(object).where(text.notna(), np.nan), errors="coerce")
         if converted.count() < len(filled) or filled.str.match(r"0\d").any():
             converted = text.astype(object).where(text.notna(), np.nan).infer_objects()
+        elif converted.dtype.kind == "f":
+            # to_numeric can be off in the last digit.
+            converted = text.astype(object).where(text.notna(), np.nan).astype(float)
     result = pd.Series(converted.array.take(codes, allow_fill=True), index=column.index, name=column.name)
     return result.astype(bool) if result.dtype == "boolean" and not result.hasnans else result
 

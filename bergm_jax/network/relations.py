@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.network.listing import Listing, is_matrix, list_edges, list_matrix
+from bergm_jax.network.assemble import both_directions
+from bergm_jax.network.listing import Listing, is_matrix, list_edges, list_matrix, select
 from bergm_jax.network.nodes import some, spelling, typed
-from bergm_jax.network.ties import encode, select
+from bergm_jax.network.ties import encode
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -25,6 +26,7 @@ def relation_matrix(
 
     n = len(ids)
     listing = _listing(source)
+    listing = both_directions(listing) if directed and listing.directed is False else listing
     if listing.labelled:
         position = spelling(ids).get_indexer(spelling(listing.nodes.index))
         if len(unknown := listing.nodes.index[position < 0]):
@@ -59,9 +61,7 @@ def relation_matrix(
 def _listing(source: Any) -> Listing:
     if isinstance(source, Listing):
         return source
-    if isinstance(source, list) and all(isinstance(row, tuple) for row in source):
-        source = pd.DataFrame(source)
-    elif is_matrix(source):
+    if is_matrix(source):
         return list_matrix(source)
     if isinstance(source, pd.DataFrame) and source.shape[1] > 3:
         third = typed(source.iloc[:, 2])

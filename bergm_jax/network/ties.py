@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from bergm_jax.errors import InputError, suggest
-from bergm_jax.network.listing import Listing
+from bergm_jax.network.listing import Listing, select
 from bergm_jax.network.nodes import some
 
 
@@ -43,13 +43,6 @@ def _least_weight(rules: Rules) -> float | None:
         return float(value)
     except (TypeError, ValueError):
         raise InputError(f"weights={value!r} must be 'ignore' or the least weight that counts as a tie.") from None
-
-
-def select(listing: Listing, keep: np.ndarray) -> Listing:
-    """The listing with only some of its pairs."""
-    weights = None if listing.weights is None else listing.weights[keep]
-    rows = None if listing.rows is None else listing.rows[keep]
-    return replace(listing, ends=listing.ends[keep], weights=weights, rows=rows)
 
 
 def encode(pairs: np.ndarray, n: int) -> np.ndarray:

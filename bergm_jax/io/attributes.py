@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import below_titles, compact, decimal_points, is_number, key
+from bergm_jax.io.cells import below_titles, compact, decimal_points, is_number, key, whole_numbers
 from bergm_jax.network.nodes import NOT_AVAILABLE
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "vertexnames")
@@ -29,7 +29,7 @@ def attribute_table(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
         raise InputError(f"The node table starts with the node {names[column]!r}. Add a row of column names above it.")
     names = [name or f"column {k + 1}" for k, name in enumerate(names)]
     body = table.iloc[1:].set_axis(names, axis=1)
-    ids = body.iloc[:, column]
+    ids = whole_numbers(body.iloc[:, column])
     attributes = decimal_points(body.iloc[:, [k for k in range(len(names)) if k != column]])
     _refuse_stray_rows(body, ids, known)
     for name, values in attributes.items():
@@ -38,7 +38,7 @@ def attribute_table(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
             warnings.warn(
                 f"Column {name!r} has both {pair[0]!r} and {pair[1]!r}, which count as two levels.", stacklevel=2
             )
-    return pd.concat([ids.mask(ids == ""), attributes], axis=1)
+    return pd.concat([ids.mask(ids == "").to_frame(), attributes], axis=1)
 
 
 def _from_header(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
@@ -83,6 +83,8 @@ def lookalikes(words: Iterable[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for word in words:
         plain = word if word.isascii() else unicodedata.normalize("NFKC", word).translate(_STRAIGHT)
+        if ("." in plain or "+" in plain) and re.fullmatch(r"\d+\.0+|\d(\.\d+)?e\+\d\d", plain):
+            plain = f"{float(plain):.15g}"  # R writes the id 100000 as 1e+05.
         if (other := seen.setdefault(" ".join(plain.casefold().split()).removesuffix("."), word)) != word and other:
             return other, word
     return None

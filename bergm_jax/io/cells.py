@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 
-import chardet
 import numpy as np
 import pandas as pd
 
@@ -18,6 +17,7 @@ from bergm_jax.errors import InputError
 
 # A mark needs a space after it to start a comment, since "#metoo" can be a node.
 _REMARKS = re.compile(r"^(?:[#%]+(?: .*)?|```\w*|sep=.)$", re.MULTILINE)
+_FLOAT = re.compile(r"\d{1,15}\.0+|\d(\.\d+)?[eE]\+0?\d")
 
 
 @contextmanager
@@ -36,10 +36,15 @@ def read_text(path: Path) -> str:
     """The file's text, with one kind of line end."""
     data = path.read_bytes()
     with parsing("text in UTF-8, UTF-16 or Windows-1252"):
-        found = chardet.detect(
-            data, max_bytes=len(data) + 1, include_encodings=["utf-8", "utf-8-sig", "utf-16", "cp1252"]
-        )
-        return _canonical(io.TextIOWrapper(io.BytesIO(data), found["encoding"] or "utf-8").read())
+        return _canonical(io.TextIOWrapper(io.BytesIO(data), "ascii" if data.isascii() else _encoding(data)).read())
+
+
+def _encoding(data: bytes) -> str:
+    # Loading this takes longer than reading most networks.
+    import chardet
+
+    usual = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
+    return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=usual)["encoding"] or "utf-8"
 
 
 def _canonical(text: str) -> str:
@@ -128,3 +133,9 @@ def key(name: object) -> str:
 
 def is_number(cell: str) -> bool:
     return re.fullmatch(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d+)?", cell) is not None
+
+
+def whole_numbers(ids: pd.Series) -> pd.Series:
+    """With 7.0 as 7, if every id is written so: a program did that, and the other tables may have escaped it."""
+    floats = all(isinstance(cell, str) and _FLOAT.fullmatch(cell) and float(cell).is_integer() for cell in ids)
+    return ids.map(lambda cell: str(int(float(cell)))) if floats and len(ids) else ids

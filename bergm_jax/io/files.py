@@ -99,7 +99,9 @@ def node_source(nodes: Any) -> Any:
     if (named := node_sheet(parts)) is not None:
         return named
     tables = {name: part for name, part in parts.items() if isinstance(part, Grid | pd.DataFrame)}
-    wide = {name: part for name, part in tables.items() if getattr(part, "cells", part).shape[1] > 1}
+    wide = {
+        name: part for name, part in tables.items() if (part.cells if isinstance(part, Grid) else part).shape[1] > 1
+    }
     if len(tables := wide or tables) != 1:
         raise InputError(
             f"The file must hold one node table, but holds {some(map(repr, tables), len(tables)) or 'none'}. "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import below_titles, is_number, key
+from bergm_jax.io.cells import below_titles, is_number, key, whole_numbers
 from bergm_jax.network.nodes import NOT_AVAILABLE, some
 
 
@@ -58,7 +58,7 @@ def looks_like_matrix(grid: pd.DataFrame) -> bool:
     return not grid.empty and _labelling(below_titles(grid)) is not None
 
 
-def matrix_of(grid: pd.DataFrame, header: bool | None) -> Any:
+def matrix_of(grid: pd.DataFrame, header: bool | None, two_mode: bool) -> Any:
     """The numbers, as a labelled frame or a bare array."""
     table = below_titles(grid)
     above, left = _labelling(table) or (header is not False,) * 2
@@ -72,13 +72,18 @@ def matrix_of(grid: pd.DataFrame, header: bool | None) -> Any:
             f"The matrix has cells that are not numbers: {where}. Write 0 for no tie and NA for an unobserved dyad, "
             "or pass layout='edges' if this is an edge list."
         )
-    rows = table.iloc[int(above) :, 0].tolist() if left else None
-    columns = table.iloc[0, int(left) :].tolist() if above else None
-    for labels in (rows, columns):
-        if labels and ("" in labels or key(labels[-1]) in ("total", "totals", "sum")):
-            raise InputError("The matrix has a row or column of totals, or one without a label. Delete or label it.")
+    rows = whole_numbers(table.iloc[int(above) :, 0]).tolist() if left else None
+    columns = whole_numbers(table.iloc[0, int(left) :]).tolist() if above else None
+    for side, labels in (("Row", rows), ("Column", columns)):
+        if labels and "" in labels:
+            raise InputError(f"{side} {labels.index('') + 1} of the matrix has no label. Label it or delete it.")
+        if labels and key(labels[-1]) in ("total", "totals", "sum"):
+            raise InputError(f"{side} {len(labels)} of the matrix ({labels[-1]}) sums up the others. Delete it.")
+    if rows and columns and not two_mode and list(map(key, rows)) == list(map(key, columns)):
+        # R rewrites column names, so that John Bosco becomes John.Bosco, and not row names.
+        columns = rows
     values = _fill_blanks(values, cells == "")
-    if values.shape[0] == values.shape[1] and (rows or columns):
+    if values.shape[0] == values.shape[1] and (rows or columns) and not two_mode:
         return pd.DataFrame(values, index=rows or columns, columns=columns or rows)
     if rows is None and columns is None:
         return values

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
+import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError, suggest
@@ -57,24 +58,29 @@ def read_network(
         listing = _listing(part, known, bipartite is True, layout, header)
         if isinstance(part, Grid) and table is None and not listing.is_matrix:
             refuse_doubtful_ids(listing.nodes.index)
-    if is_path(path) and not listing.labelled:
-        listing = replace(listing, nodes=listing.nodes.set_axis(listing.nodes.index + 1))
-    ids = set(spelling(listing.nodes.index)) if isinstance(table, Grid) or relations else set()
+    listing = _numbered(listing, ()) if is_path(path) else listing
+    ids = set(spelling(listing.nodes.index))
     if isinstance(table, Grid):
         with about(nodes):
             table = node_table(attribute_table(table.cells, ids))
-    if (
-        is_path(path)
-        and table is not None
-        and set(spelling(node_table(table).index)) == set(spelling(listing.nodes.index))
-    ):
-        # A node table that uses the file's own numbers is matched by them, in whatever order it is sorted.
-        listing = replace(listing, labelled=True)
-    covariates = {name: _relation(source, ids | known) for name, source in (relations or {}).items()}
+        ids = set(spelling(table.index))
+    elif table is not None:
+        ids = known
+    listing = _numbered(listing, ids) if is_path(path) and table is not None else listing
+    covariates = {name: _relation(source, ids) for name, source in (relations or {}).items()}
     with about(path):
         return Network.from_listing(
             listing, table, directed=directed, bipartite=bipartite, relations=covariates, **rules
         )
+
+
+def _numbered(listing: Listing, ids: Collection[str]) -> Listing:
+    """Numbers the nodes of a bare matrix from one. If those are the `ids`, they are matched in whatever order."""
+    if listing.labelled:
+        return listing
+    numbers = pd.Index(np.arange(1, len(listing.nodes) + 1), name="node")
+    labelled = len(ids) == len(numbers) and all(str(number) in ids for number in numbers)
+    return replace(listing, nodes=listing.nodes.set_axis(numbers), labelled=labelled)
 
 
 def _mentioned(table: Any) -> set[str]:
@@ -108,4 +114,4 @@ def _relation(source: Any, known: Collection[str]) -> Any:
     if not (is_path(source) or isinstance(source, Network)):
         return source
     with about(source):
-        return _listing(choose(contents(source), None, source), known)
+        return _numbered(_listing(choose(contents(source), None, source), known), known)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import below_titles, compact, decimal_points, is_number, key
+from bergm_jax.io.cells import below_titles, compact, decimal_points, is_number, key, whole_numbers
 from bergm_jax.io.matrices import looks_like_matrix, matrix_of
 from bergm_jax.network.listing import Listing, list_edges, list_matrix, with_reverses
 from bergm_jax.network.nodes import NOT_AVAILABLE
@@ -52,7 +52,7 @@ def list_grid(
     if grid.empty:
         raise InputError("The file is empty. For a network without ties, write the header source,target.")
     if layout == "matrix" or (layout is None and header_row(grid) is None and looks_like_matrix(grid)):
-        return list_matrix(matrix_of(grid, header), two_mode)
+        return list_matrix(matrix_of(grid, header, two_mode), two_mode)
     return list_table(edge_table(grid, known, header))
 
 
@@ -61,7 +61,7 @@ def edge_table(grid: pd.DataFrame, known: Collection[str], header: bool | None) 
     if header is False:
         return grid.set_axis([f"column {k + 1}" for k in range(grid.shape[1])], axis=1)
     named = header_row(grid)
-    table = below_titles(grid) if named is None else compact(grid.iloc[named:])
+    table = below_titles(grid) if named is None else compact(grid.iloc[named:]) if named else grid
     if table.shape[1] < 2:
         raise InputError("An edge list needs two columns of node ids, and this has one. Check the separator.")
     if table.iloc[0, 0] == "" and table.shape[1] > 2 and table.iloc[:, 0].is_unique:
@@ -105,7 +105,10 @@ def list_table(table: pd.DataFrame) -> Listing:
         raise InputError("The column 'network' names several networks. Use read_networks, or rename the column.")
     others = [k for k, name in enumerate(keys) if name != "network"]
     ends = named_ends(table.columns) or others[:2]
+    if len(ends) < 2:
+        raise InputError("An edge list needs two columns of node ids. Check the separator.")
     ids, rest = table.iloc[:, ends], table.iloc[:, [k for k in others if k not in ends]]
+    ids = pd.concat([whole_numbers(column) for _, column in ids.items()], axis=1)
     if rest.shape[1] and all(pd.api.types.infer_dtype(column, skipna=False) == "string" for _, column in rest.items()):
         rest = decimal_points(rest)
     listing = list_edges(pd.concat([ids.mask(ids.isin(["", "#N/A"])), rest], axis=1))

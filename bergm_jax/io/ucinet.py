@@ -81,7 +81,7 @@ def _format(head: str) -> str:
 
 def _labels(head: str) -> tuple[dict[str, list[str]], set[str]]:
     """The lists of labels by what they label, and the sides whose labels are embedded in the data."""
-    labels, embedded = {}, set()
+    labels, embedded = {}, set[str]()
     parts = _LABELS.split(head)[1:]
     for side, inline, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         side = (side or "").lower()[:3]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bergm_jax.errors import InputError
+from bergm_jax.errors import InputError, suggest
 from bergm_jax.network.listing import Listing, select, with_reverses
 from bergm_jax.network.nodes import as_ids, node_table, second_mode, some, spelling
 from bergm_jax.network.ties import Rules, encode
@@ -59,8 +59,8 @@ def _join(listing: Listing, table: pd.DataFrame, rules: Rules) -> tuple[Listing,
             tied = unknown[listing.ends].any(axis=1)
             raise InputError(
                 f"The node table lacks {some(map(repr, own.index[unknown].tolist()), unknown.sum())}"
-                f"{f', named in {listing.name(tied)}' if tied.any() else ''}. Its ids are "
-                f"{some(map(repr, table.index.tolist()), len(table)) or 'none'}. Correct the ids, or pass "
+                f"{f', named in {listing.name(tied)}' if tied.any() else ''}. "
+                f"{suggest(own.index[unknown][0], table.index[:5000])} Correct the ids, or pass "
                 "unknown='add' to add these nodes with blank attributes, or unknown='drop' to leave out their ties."
             )
         if rules["unknown"] == "add":

@@ -193,10 +193,10 @@ def list_networkx(graph: Any) -> Listing:
 
 
 def list_igraph(graph: Any) -> Listing:
-    """From an igraph graph, whose vertices are known by `name` if they have one."""
+    """From an igraph graph, whose vertices are known by the attribute `node` or `name` if they have one."""
     nodes = pd.DataFrame({name: graph.vs[name] for name in graph.vs.attributes()}, index=range(graph.vcount()))
     ties = pd.DataFrame({name: graph.es[name] for name in graph.es.attributes()}, index=range(graph.ecount()))
-    ids = nodes.pop("name") if "name" in nodes else nodes.index
+    ids = next((nodes.pop(column) for column in ("node", "name") if column in nodes), nodes.index)
     return list_graph(ids, nodes, graph.get_edgelist(), ties, graph.is_directed(), "type")
 
 

@@ -181,11 +181,15 @@ class Network:
         return graph
 
     def to_igraph(self) -> Any:
-        """An igraph graph. Ids go in `name` and modes in `type`; unobserved dyads are edges with `na=True`."""
+        """An igraph graph. Modes go in `type`, and unobserved dyads are edges with `na=True`.
+
+        Ids go in `name`, or in `node` if an attribute has taken that.
+        """
         import igraph
 
         nodes = self._nodes if self.first_mode is None else self._nodes.assign(type=self._second())
-        attributes = {"name": [str(node) for node in nodes.index]} | nodes.to_dict("list")
+        ids = [str(node) for node in nodes.index]
+        attributes = {"node" if "name" in nodes else "name": ids} | nodes.to_dict("list")
         graph = igraph.Graph(self.n_nodes, [*self.ties.tolist(), *self.missing.tolist()], self.directed)
         for name, values in attributes.items():
             graph.vs[name] = values

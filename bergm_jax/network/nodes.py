@@ -1,5 +1,6 @@
 """Node ids and node tables."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -10,9 +11,10 @@ import pandas as pd
 from bergm_jax.errors import InputError, suggest
 
 NOT_AVAILABLE = ("NA", "N/A", "n/a", "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "NaN", "nan", "NULL", "null", "<NA>")
+_NUMBER = re.compile(r"[-+]?((?!0\d)\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 
 
-def some(items: Iterable[object], count: int) -> str:
+def some(items: Iterable[object], count: int | np.integer) -> str:
     """The first few of `count` items, for a message."""
     shown = ", ".join(map(str, islice(items, 5)))
     return shown if count <= 5 else f"{shown} and {count - 5:,} more"
@@ -20,6 +22,8 @@ def some(items: Iterable[object], count: int) -> str:
 
 def spelling(ids: Iterable[Any]) -> pd.Index:
     """Ids as text, so that 7, 7.0 and "7" are one node in every table, and "007" is another."""
+    if isinstance(ids, pd.Index) and isinstance(ids.dtype, pd.StringDtype):
+        return ids.astype(object)
     ids = ids.tolist() if isinstance(ids, pd.Index | pd.Series | np.ndarray) else ids
     return pd.Index([str(int(x) if isinstance(x, float) and x.is_integer() else x) for x in ids], dtype=object)
 
@@ -41,21 +45,27 @@ def typed(column: pd.Series) -> pd.Series:
     """A column as booleans or numbers if all its filled cells are such. Codes like "007" stay text."""
     if not pd.api.types.is_string_dtype(column.dtype):
         return column
-    codes, values = pd.factorize(column.astype("string").str.strip())
-    text = pd.Series(values).mask(values.isin(["", *NOT_AVAILABLE]))
-    filled = text.dropna()
-    converted: pd.Series
-    if len(filled) and filled.str.upper().isin(["TRUE", "FALSE"]).all():
-        converted = text.str.upper() == "TRUE"
-    else:
-        converted = pd.to_numeric(text.astype(object).where(text.notna(), np.nan), errors="coerce")
-        if converted.count() < len(filled) or filled.str.match(r"0\d").any():
-            converted = text.astype(object).where(text.notna(), np.nan).infer_objects()
-        elif converted.dtype.kind == "f":
-            # to_numeric can be off in the last digit.
-            converted = text.astype(object).where(text.notna(), np.nan).astype(float)
-    result = pd.Series(converted.array.take(codes, allow_fill=True), index=column.index, name=column.name)
-    return result.astype(bool) if result.dtype == "boolean" and not result.hasnans else result
+    codes, distinct = pd.factorize(column if pd.api.types.infer_dtype(column) == "string" else column.astype("string"))
+    cells = [cell.strip() for cell in distinct.tolist()]
+    filled = np.array([cell != "" and cell not in NOT_AVAILABLE for cell in cells], bool)
+    values = _parsed([cell for cell, keep in zip(cells, filled, strict=True) if keep])
+    # The last place serves the code -1, which marks a cell that was already blank.
+    places = np.append(np.where(filled, filled.cumsum() - 1, -1), -1)[codes]
+    if (places < 0).any() and values.dtype == bool:
+        values = values.astype("boolean")
+    return pd.Series(values.array.take(places, allow_fill=True), index=column.index, name=column.name)
+
+
+def _parsed(cells: list[str]) -> pd.Series:
+    if cells and all(cell.upper() in ("TRUE", "FALSE") for cell in cells):
+        return pd.Series([cell.upper() == "TRUE" for cell in cells])
+    if all(map(_NUMBER.fullmatch, cells)):
+        whole = all(cell.lstrip("+-").isdigit() for cell in cells)
+        if whole and max(map(len, cells), default=0) < 19:
+            return pd.Series([int(cell) for cell in cells], dtype=np.int64)
+        if not whole:
+            return pd.Series([float(cell) for cell in cells])
+    return pd.Series(cells)
 
 
 def node_table(nodes: Any) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import below_titles, compact, decimal_points, is_number, key, whole_numbers
+from bergm_jax.io.cells import as_whole, below_titles, compact, decimal_points, is_number, key, whole_numbers
 from bergm_jax.network.nodes import NOT_AVAILABLE
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "vertexnames")
@@ -83,8 +83,7 @@ def lookalikes(words: Iterable[str]) -> tuple[str, str] | None:
     seen: dict[str, str] = {}
     for word in words:
         plain = word if word.isascii() else unicodedata.normalize("NFKC", word).translate(_STRAIGHT)
-        if ("." in plain or "+" in plain) and re.fullmatch(r"\d+\.0+|\d(\.\d+)?e\+\d\d", plain):
-            plain = f"{float(plain):.15g}"  # R writes the id 100000 as 1e+05.
+        plain = as_whole(plain)  # R writes the id 100000 as 1e+05.
         if (other := seen.setdefault(" ".join(plain.casefold().split()).removesuffix("."), word)) != word and other:
             return other, word
     return None

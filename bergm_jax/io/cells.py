@@ -137,5 +137,10 @@ def is_number(cell: str) -> bool:
 
 def whole_numbers(ids: pd.Series) -> pd.Series:
     """With 7.0 as 7, if every id is written so: a program did that, and the other tables may have escaped it."""
-    floats = all(isinstance(cell, str) and _FLOAT.fullmatch(cell) and float(cell).is_integer() for cell in ids)
-    return ids.map(lambda cell: str(int(float(cell)))) if floats and len(ids) else ids
+    floats = all(isinstance(cell, str) and as_whole(cell) != cell for cell in ids)
+    return ids.map(as_whole) if floats and len(ids) else ids
+
+
+def as_whole(cell: str) -> str:
+    """7 for 7.0 or 7e+00, and any other text as it is."""
+    return str(int(float(cell))) if _FLOAT.fullmatch(cell) and float(cell).is_integer() else cell

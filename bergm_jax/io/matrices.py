@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import below_titles, is_number, key, whole_numbers
+from bergm_jax.io.cells import as_whole, below_titles, is_number, key, whole_numbers
 from bergm_jax.network.nodes import NOT_AVAILABLE, some
 
 
@@ -31,7 +31,9 @@ def _labelling(table: pd.DataFrame) -> tuple[bool, bool] | None:
     if height < 2 or width < 2:
         return None
     mirrored = len(set(top[1:]).intersection(left.head(width))) > max((width - 1) / 2, 1)
-    if mirrored and ((top[0] == "" and (width > 3 or height == width)) or (left.is_unique and height == width > 3)):
+    if mirrored and top[0] == "" and (width > 3 or height == width):
+        return True, True
+    if mirrored and height == width and left.is_unique and not is_number(top[0]) and top[0] not in NOT_AVAILABLE:
         return True, True
     values = _values(table.head(width + 200).to_numpy())
     if height == width and (_binary(values) or not (np.nan_to_num(values.diagonal()).any() or np.isinf(values).any())):
@@ -79,7 +81,7 @@ def matrix_of(grid: pd.DataFrame, header: bool | None, two_mode: bool) -> Any:
             raise InputError(f"{side} {labels.index('') + 1} of the matrix has no label. Label it or delete it.")
         if labels and key(labels[-1]) in ("total", "totals", "sum"):
             raise InputError(f"{side} {len(labels)} of the matrix ({labels[-1]}) sums up the others. Delete it.")
-    if rows and columns and not two_mode and list(map(key, rows)) == list(map(key, columns)):
+    if rows and columns and not two_mode and _loosely(rows) == _loosely(columns):
         # R rewrites column names, so that John Bosco becomes John.Bosco, and not row names.
         columns = rows
     values = _fill_blanks(values, cells == "")
@@ -89,6 +91,10 @@ def matrix_of(grid: pd.DataFrame, header: bool | None, two_mode: bool) -> Any:
         return values
     rows = rows or [f"row {k + 1}" for k in range(len(values))]
     return pd.DataFrame(values, index=rows, columns=columns or [f"column {k + 1}" for k in range(values.shape[1])])
+
+
+def _loosely(labels: list[str]) -> list[str]:
+    return [key(as_whole(label)) for label in labels]
 
 
 def _fill_blanks(values: np.ndarray, blank: np.ndarray) -> np.ndarray:

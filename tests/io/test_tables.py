@@ -75,6 +75,7 @@ def test_usual_layouts_give_the_same_ties(write, text):
         ('from;to\n"Li, A";"Wu, B"\n"Wu, B";"Xi, C"\n', [("Li, A", "Wu, B"), ("Wu, B", "Xi, C")]),
         ("1 2 1\n2 3 1\n3 1 1\n", [(1, 2), (2, 3), (3, 1)]),
         ("0 1 0\n0 0 1\n1 0 0\n", [(1, 2), (2, 3), (3, 1)]),
+        (",1E+00,2\n1,0E+00,1\n2,0,0\n", [(1, 2)]),
         (",X1,X2\n1,0,1\n2,0,0\n", [(1, 2)]),
     ],
 )
@@ -176,6 +177,12 @@ def test_relations_come_from_files_and_networks(write):
     }
     relations = read_network(write(EDGES), directed=True, relations=sources).relations
     assert {name: matrix.sum() for name, matrix in relations.items()} == {"km": 2.5, "matrix": 3, "network": 2}
+
+
+def test_bare_matrix_of_distances_is_not_taken_for_a_labelled_one(write):
+    distances = write("0,1,2,3\n1,0,4,5\n2,4,0,6\n3,5,6,0\n", "km.csv")
+    network = read_network([(1, 2)], [4, 3, 2, 1], directed=False, relations={"km": distances})
+    assert network.relations["km"].toarray()[0].tolist() == [0, 6, 5, 3]
 
 
 def test_workbook_gives_its_ties_and_nodes_and_passes_over_notes(tmp_path):

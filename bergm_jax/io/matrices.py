@@ -30,13 +30,18 @@ def _labelling(table: pd.DataFrame) -> tuple[bool, bool] | None:
     top, left = table.iloc[0].tolist(), table.iloc[1:, 0]
     if height < 2 or width < 2:
         return None
-    mirrored = len(set(top[1:]).intersection(left.head(width))) > max((width - 1) / 2, 1)
+    mirrored = len(set(_loosely(top[1:])) & set(_loosely(left.head(width).tolist()))) > max((width - 1) / 2, 1)
     if mirrored and top[0] == "" and (width > 3 or height == width):
         return True, True
     if mirrored and height == width and left.is_unique and not is_number(top[0]) and top[0] not in NOT_AVAILABLE:
         return True, True
     values = _values(table.head(width + 200).to_numpy())
-    if height == width and (_binary(values) or not (np.nan_to_num(values.diagonal()).any() or np.isinf(values).any())):
+    has_corner = top[0] == "" and table.iloc[1, 1] != ""
+    if (
+        height == width
+        and not has_corner
+        and (_binary(values) or not (np.nan_to_num(values.diagonal()).any() or np.isinf(values).any()))
+    ):
         return False, False
     if width < 3:
         return None

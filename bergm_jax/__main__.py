@@ -1,0 +1,5 @@
+"""`python -m bergm_jax` is the `bergm-jax` command."""
+
+from bergm_jax.cli import main
+
+raise SystemExit(main())

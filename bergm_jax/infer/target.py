@@ -1,0 +1,51 @@
+"""What a posterior sampler moves, and how that maps to the model's parameters."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import numpy as np
+from jaxtyping import Float
+
+from bergm_jax.infer.bank import Bank
+from bergm_jax.infer.optimise import Gaussian
+from bergm_jax.model.density import Numbers, natural
+from bergm_jax.model.prior import Prior
+
+
+class Target(eqx.Module):
+    """The coefficients under a fixed taper, or none."""
+
+    prior: Prior
+    tau: Float[np.ndarray, " statistics"]
+
+    def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
+        """The natural parameters at `z`, and the log density of `z` without the likelihood."""
+        theta, log_prior = self.prior.evaluate(z)
+        return natural(theta, self.tau), log_prior
+
+    def variables(self, z: np.ndarray) -> dict[str, np.ndarray]:
+        """What the user sees."""
+        return {"theta": self.prior.evaluate(z)[0]}
+
+    def reported(self, z: np.ndarray) -> np.ndarray:
+        """The quantities whose precision ends a run, as columns."""
+        return self.prior.evaluate(z)[0]
+
+    def start(self, coefficients: Gaussian) -> Gaussian:
+        """A first guess at the posterior of z, given one in the prior's coordinates."""
+        return coefficients
+
+    def sensitivity(self, bank: Bank, z: np.ndarray, loadings: np.ndarray) -> np.ndarray | float:
+        """How `loadings.T @` the log density moves with the bank's log weights, if it was built from them."""
+        return 0.0
+
+
+class Draws(NamedTuple):
+    """What a sampler hands back. Arrays start with the axes (chain, draw)."""
+
+    method: str
+    variables: dict[str, np.ndarray]
+    sample_stats: dict[str, np.ndarray]
+    settings: dict[str, Any]
+    # For each reported quantity, the effective size of the simulations that all draws share, if there are any.
+    shared_ess: np.ndarray | None = None

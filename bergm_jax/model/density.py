@@ -1,0 +1,49 @@
+"""The log-density terms of a tapered ERGM. Each works on NumPy and JAX arrays alike, and under `jax.grad`.
+
+    log q(y | η, τ) = η·(g(y) − m) − Σ τ (g(y) − m)² − log Z(η, τ)
+
+Statistics are carried as their excess g(y) − m over the observed ones: the counts themselves pass 2²⁴ on real
+networks, where single precision drops units. It also makes the observed network's log-likelihood −log Z.
+"""
+
+from types import ModuleType
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Numbers = Any  # a NumPy or a JAX array
+
+
+def namespace(*arrays: Any) -> ModuleType:
+    """`jax.numpy` if any of `arrays` is JAX's, else NumPy, which saves the host a compilation for each operation."""
+    return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
+
+
+def taper_terms(tau: Numbers, excess: Numbers) -> Numbers:
+    """Each statistic's share of the log taper, −τ (g − m)²."""
+    return -tau * excess**2
+
+
+def log_taper(tau: Numbers, statistics: Numbers, centre: Numbers = 0.0) -> Numbers:
+    """The taper's term in the log density, −Σ τ (g − m)², over the last axis."""
+    return taper_terms(tau, statistics - centre).sum(-1)
+
+
+def features(excess: Numbers) -> Numbers:
+    """The sufficient statistics whose natural parameters are η followed by τ."""
+    return namespace(excess).concatenate([excess, taper_terms(1.0, excess)], axis=-1)
+
+
+def natural(eta: Numbers, tau: Numbers) -> Numbers:
+    """η followed by τ."""
+    xp = namespace(eta, tau)
+    return xp.concatenate(xp.broadcast_arrays(eta, tau), axis=-1)
+
+
+def log_sum_exp(x: Numbers) -> Numbers:
+    """Over the last axis."""
+    xp = namespace(x)
+    top = x.max(-1)
+    return top + xp.log(xp.exp(x - top[..., None]).sum(-1))

@@ -1,0 +1,140 @@
+"""The prior on the coefficients, written in coordinates z that range over the whole real line."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from bergm_jax.errors import InputError, suggest
+from bergm_jax.graph.xla import host
+from bergm_jax.model.density import Numbers, namespace
+from bergm_jax.model.factorised import Quadratic
+
+DEFAULT_SD = 10.0
+
+
+class Prior(eqx.Module):
+    """The default part, under which `standardise @ θ` is standard normal, and the user's NumPyro distributions.
+
+    The default needs no NumPyro, which takes longer to import than a small fit takes to run.
+    """
+
+    standardise: Float[np.ndarray, "defaults coefficients"]
+    log_constant: Float[np.ndarray, ""]
+    distributions: tuple[Any, ...] = ()
+    places: tuple[tuple[int, ...], ...] = eqx.field(static=True, default=())
+
+    @classmethod
+    def flat(cls, size: int) -> "Prior":
+        return cls(np.zeros((0, size)), np.zeros(()))
+
+    def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
+        """The coefficients at `z`, and the log density of `z`. Leading axes are batch axes."""
+        if self.distributions and namespace(z) is np:
+            with host(), jax.enable_x64(True):
+                return jax.device_get(_evaluate(self, z))
+        theta, log_density = z, self.log_constant
+        for distribution, place in zip(self.distributions, self.places, strict=True):
+            transform, free = _transform(distribution), z[..., np.array(place)]
+            value = transform(free)
+            theta = theta.at[..., np.array(place)].set(value)
+            for part in (distribution.log_prob(value), transform.log_abs_det_jacobian(free, value)):
+                log_density = log_density + part.reshape(*z.shape[:-1], -1).sum(-1)
+        return theta, log_density - ((theta @ self.standardise.T) ** 2).sum(-1) / 2
+
+    def expand(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, Quadratic]:
+        """The coefficients at `z`, their Jacobian, and the log density with its curvature made non-negative."""
+        if not self.distributions:
+            precision = self.standardise.T @ self.standardise
+            return z, np.eye(len(z)), Quadratic(self.evaluate(z)[1], -precision @ z, precision)
+        with host(), jax.enable_x64(True):
+            (theta, value), (jacobian, gradient), hessian = jax.device_get(_derivatives(self, z))
+        curvatures, axes = np.linalg.eigh(-hessian)
+        # A prior with a flat or convex stretch, such as Laplace's, still has to make a step finite.
+        curvatures = np.maximum(curvatures, 0) + 1e-4 * (curvatures <= 0)
+        return theta, jacobian, Quadratic(value, gradient, (axes * curvatures) @ axes.T)
+
+    def describe(self) -> list[str]:
+        """Each coefficient's marginal prior, in words."""
+        default = self.standardise.any(0)
+        words = np.empty(len(default), object)
+        words[default] = [
+            f"Normal(0, {sd:.3g})" for sd in np.linalg.norm(np.linalg.inv(self.standardise[:, default]), axis=1)
+        ]
+        for distribution, place in zip(self.distributions, self.places, strict=True):
+            expanded = type(distribution).__name__ == "ExpandedDistribution"
+            words[list(place)] = type(distribution.base_dist if expanded else distribution).__name__
+        return words.tolist()
+
+    def sample(self, rng: np.random.Generator, draws: int) -> Float[np.ndarray, "draws coefficients"]:
+        theta = np.zeros((draws, self.standardise.shape[1]))
+        for distribution, place in zip(self.distributions, self.places, strict=True):
+            theta[:, place] = distribution.sample(jax.random.key(rng.integers(2**31)), (draws,))
+        default = self.standardise.any(0)
+        noise = rng.standard_normal((len(self.standardise), draws))
+        theta[:, default] = np.linalg.solve(self.standardise[:, default], noise).T
+        return theta
+
+
+def _transform(distribution: Any) -> Any:
+    from numpyro.distributions import biject_to
+
+    return biject_to(distribution.support)
+
+
+@eqx.filter_jit
+def _evaluate(prior: Prior, z: Array) -> tuple[Array, Array]:
+    return prior.evaluate(jnp.asarray(z))
+
+
+@eqx.filter_jit
+def _derivatives(prior: Prior, z: Numbers) -> tuple:
+    return prior.evaluate(z), jax.jacfwd(prior.evaluate)(z), jax.hessian(lambda z: prior.evaluate(z)[1])(z)
+
+
+def build_prior(given: Any, names: list[str], centres: np.ndarray, units: np.ndarray) -> Prior:
+    """The user's distributions, and the default for the other coefficients.
+
+    The default is Normal(0, 10²) for the effect of one of a covariate's `units`, and for `edges` with the covariates
+    at their `centres`. So neither a covariate's unit nor its origin changes the answer.
+    """
+    places: tuple[tuple[int, ...], ...]
+    given = {} if given is None else given
+    if isinstance(given, Mapping):
+        for name in given:
+            if name not in names:
+                raise InputError(f"The prior names {name!r}, which is not a coefficient. {suggest(name, names)}")
+        places = tuple((names.index(name),) for name in given)
+        distributions = tuple(_checked(distribution, 1) for distribution in given.values())
+    else:
+        places, distributions = (tuple(range(len(names))),), (_checked(given, len(names)),)
+    default = np.setdiff1d(np.arange(len(names)), [k for place in places for k in place])
+    standardise = np.diag(units)
+    if "edges" in names:
+        standardise[names.index("edges"), default] += centres[default]
+    log_constant = np.log(units[default] / (DEFAULT_SD * np.sqrt(2 * np.pi))).sum()
+    return Prior(standardise[default] / DEFAULT_SD, np.asarray(log_constant), distributions, places)
+
+
+def _checked(distribution: Any, size: int) -> Any:
+    from numpyro.distributions import Distribution
+
+    if not isinstance(distribution, Distribution) or distribution.is_discrete:
+        raise InputError(
+            "A prior is a continuous NumPyro distribution, such as numpyro.distributions.Normal(0, 5),"
+            f" or a dict of them by coefficient name; not {distribution!r}."
+        )
+    if distribution.shape() not in ((), (1,), (size,)) or distribution.event_shape not in ((), (size,)):
+        raise InputError(f"The prior has shape {distribution.shape()}, but it is for {size} coefficient(s).")
+    distribution = distribution if distribution.event_shape else distribution.expand((size,))
+    transform = _transform(distribution)
+    if (
+        transform.inverse_shape((size,)) != (size,)
+        or not jnp.isfinite(distribution.log_prob(transform(jnp.zeros(size)))).all()
+    ):
+        raise InputError(f"The {type(distribution).__name__} prior has no finite density. Check its parameters.")
+    return distribution

@@ -1,0 +1,82 @@
+"""Which statistics are tapered, and how strongly (Fellows and Handcock 2017; Blackburn and Handcock 2023)."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bergm_jax.errors import InputError, suggest
+
+DEFAULT_R = 2.0
+
+
+@dataclass(frozen=True)
+class Taper:
+    """Multiplies the model by exp(−Σ τ (g(y) − g(observed))²), with τ = 1 / (r² max(|g(observed)|, 1)).
+
+    `r` is a positive number, smaller for a stronger taper, or "estimate". `tau` sets τ directly instead: one number,
+    one for each tapered statistic, or a dict by name. `terms` is "dependent" (the dyad-dependent statistics), "all",
+    or a list of terms or coefficient names.
+    """
+
+    r: float | Literal["estimate"] = DEFAULT_R
+    _: KW_ONLY
+    tau: float | Sequence[float] | Mapping[str, float] | None = None
+    terms: str | Sequence[str] = "dependent"
+
+    def __post_init__(self) -> None:
+        if not self.is_estimated and not (_is_number(self.r) and 1e-3 <= float(self.r) < np.inf):
+            raise InputError(f'The taper\'s r must be a number from 0.001 up, or "estimate"; not {self.r!r}.')
+        if self.tau is not None and self.r != DEFAULT_R:
+            raise InputError("Give the taper either r or tau, not both.")
+
+    @property
+    def is_estimated(self) -> bool:
+        return isinstance(self.r, str) and self.r == "estimate"
+
+    def strengths(self, names: list[str], terms: list[str], dependent: np.ndarray, observed: np.ndarray) -> np.ndarray:
+        """τ for each statistic, given its name and its term's. An estimated r starts from the default."""
+        if isinstance(self.tau, Mapping | pd.Series):
+            parts = [_checked(value) * _named([str(key)], names, terms) for key, value in self.tau.items()]
+            return np.max([np.zeros(len(names)), *parts], axis=0)
+        if isinstance(self.terms, str) and self.terms in ("all", "dependent"):
+            tapered = dependent | (self.terms == "all")
+        else:
+            tapered = _named(np.atleast_1d(self.terms).tolist(), names, terms)
+        if not tapered.any():
+            raise InputError('No statistic would be tapered. Drop the taper, or choose some with terms="all".')
+        if self.tau is None:
+            r = DEFAULT_R if self.is_estimated else float(self.r)
+            return tapered / (r**2 * np.maximum(np.abs(observed), 1))
+        values = [_checked(value) for value in np.ravel(np.array(self.tau, object))]
+        if len(values) == len(names) > 1:
+            return np.array(values)
+        if len(values) not in (1, tapered.sum()):
+            raise InputError(f"tau has {len(values)} values, but {tapered.sum()} statistics are tapered. Use a dict.")
+        tau = np.zeros(len(names))
+        listed = [] if isinstance(self.terms, str) else [_named([key], names, terms) for key in self.terms]
+        tau[list(dict.fromkeys(k for mask in listed or [tapered] for k in np.flatnonzero(mask)))] = values
+        return tau
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _checked(tau: object) -> float:
+    if not _is_number(tau) or not 0 <= float(tau) < np.inf:  # type: ignore[arg-type]
+        raise InputError(f"Each tau must be a finite number of at least 0; not {tau!r}.")
+    return float(tau)  # type: ignore[arg-type]
+
+
+def _named(wanted: list[str], names: list[str], terms: list[str]) -> np.ndarray:
+    for name in wanted:
+        if name not in names and name not in terms:
+            known = [*names, *terms, "all", "dependent"]
+            raise InputError(f"The taper names {name!r}, which is not in the model. {suggest(name, known)}")
+    return np.array(
+        [name in wanted or (term in wanted and term not in names) for name, term in zip(names, terms, strict=True)]
+    )

@@ -1,0 +1,1 @@
+"""What comes back from a model, and how it is shown and saved."""

@@ -1,0 +1,30 @@
+"""Simulated networks."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from bergm_jax.network import Network
+from bergm_jax.results.table import Summarised
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Simulation(Summarised):
+    statistics: pd.DataFrame
+    """One nearly independent row for each network."""
+    networks: list[Network]
+    observed: pd.Series
+
+    def summary(self) -> pd.DataFrame:
+        """The observed statistics beside the simulated ones."""
+        table = self.statistics
+        spread = {
+            "mean": table.mean(),
+            "sd": table.std(),
+            "2.5%": table.quantile(0.025),
+            "97.5%": table.quantile(0.975),
+        }
+        return pd.DataFrame({"observed": self.observed, **spread})
+
+    def _title(self) -> str:
+        return f"{len(self.statistics):,} simulated networks"

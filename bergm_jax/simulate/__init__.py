@@ -1,0 +1,1 @@
+"""The Markov chain over networks: proposals, the step, and many chains on a device."""

@@ -1,0 +1,99 @@
+"""Where a network chain stands."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+from bergm_jax.graph import Bitset, Lists, Node, Storage, padded_size
+from bergm_jax.graph.xla import on_cpu, read, write
+from bergm_jax.network import Network
+
+
+class Toggle(NamedTuple):
+    """A birth (sign 1), the death of the tie in `slot` of the tie list (sign -1), or nothing (sign 0)."""
+
+    i: Node
+    j: Node
+    slot: Int[Array, ""]
+    sign: Int[Array, ""]
+
+
+class TieList(NamedTuple):
+    """The ties in no order, so that a uniform one can be drawn. The first `count` rows are live."""
+
+    ends: Int[Array, "capacity 2"]
+    count: Int[Array, ""]  # type: ignore[assignment]
+
+    def toggle(self, toggle: Toggle) -> "TieList":
+        i, j, slot, sign = toggle
+        tie = jnp.where(sign < 0, read(self.ends, self.count - 1), jnp.stack([i, j]))
+        return TieList(write(self.ends, tie, jnp.where(sign < 0, slot, self.count)), self.count + sign)
+
+
+class State(NamedTuple):
+    graph: Storage
+    ties: TieList | None  # kept only for a kernel that draws from it
+    excess: Float[Array, " statistics"]  # the statistics minus the observed ones
+    # The storage ran out of room and the chain stopped. Its run is void, and must be repeated with more room.
+    overflowed: Bool[Array, ""]
+
+    def toggle(self, toggle: Toggle) -> "State":
+        graph = self.graph.toggle(toggle.i, toggle.j, toggle.sign)
+        full = self.overflowed | graph.is_full(toggle.i, toggle.j)
+        if self.ties is None:
+            return State(graph, None, self.excess, full)
+        ties = self.ties.toggle(toggle)
+        return State(graph, ties, self.excess, full | (ties.count >= len(ties.ends)))
+
+    def tie_array(self) -> np.ndarray:
+        """The ties, on the host."""
+        if self.ties is not None:
+            return np.asarray(self.ties.ends)[: int(self.ties.count)].copy()
+        return (self.graph.matrix if isinstance(self.graph, Lists) else self.graph).tie_array()  # type: ignore[attr-defined]
+
+
+class Room(NamedTuple):
+    """The shapes of a state's storage."""
+
+    ties: int | None  # rows of the tie list
+    neighbours: int | None  # width of the neighbour lists, or None for bits alone
+
+    @classmethod
+    def around(cls, network: Network) -> "Room":
+        """Ample room for networks like this one, in the storage that is faster for it."""
+        size = padded_size(network.n_nodes)
+        degrees = np.bincount(network.ties.ravel(), minlength=1) / (1 + network.directed)
+        typical = (degrees**2).sum() / max(degrees.sum(), 1)
+        listed = on_cpu() and size > 256 and 3 * typical < size / 32
+        every = size**2 // (1 if network.directed else 2)
+        return cls(
+            min(every, _power_of_two(max(16384, 4 * network.n_ties))),
+            _power_of_two(max(64, 4 * degrees.max())) if listed else None,
+        )
+
+    @classmethod
+    def of(cls, state: State) -> "Room":
+        listed = state.graph.neighbours.shape[-1] if isinstance(state.graph, Lists) else None
+        return cls(None if state.ties is None else len(state.ties.ends), listed)
+
+    def holds(self, ties: np.ndarray) -> bool:
+        busiest = np.bincount(ties.ravel(), minlength=1).max()
+        return bool(len(ties) < (self.ties or np.inf) and busiest < (self.neighbours or np.inf))
+
+    def larger(self) -> "Room":
+        return Room(self.ties and 8 * self.ties, None)
+
+
+def _power_of_two(least: float) -> int:
+    return 1 << int(np.ceil(np.log2(least)))
+
+
+def initial_state(network: Network, ties: np.ndarray, excess: np.ndarray, room: Room) -> State:
+    shape = ties, padded_size(network.n_nodes), network.directed
+    graph = Bitset.from_ties(*shape) if room.neighbours is None else Lists.from_ties(*shape, room.neighbours)
+    listed = None
+    if room.ties is not None:
+        listed = TieList(np.pad(ties.astype(np.int32), ((0, room.ties - len(ties)), (0, 0))), np.int32(len(ties)))  # type: ignore[arg-type]
+    return State(graph, listed, excess.astype(float), np.False_)  # type: ignore[arg-type]

@@ -1,0 +1,134 @@
+"""R's expression syntax, read into a tree. Nothing here runs the user's text.
+
+Python's own grammar cannot serve: `2:4`, `a ~ b`, `!x` and `sign.action=` are not in it.
+"""
+
+import re
+from typing import NamedTuple, NoReturn
+
+from bergm_jax.errors import FormulaError
+
+MAX_LENGTH = 20_000
+_MAX_DEPTH = 100
+_TOKEN = re.compile(
+    r"""(?P<skip>\s+|\#[^\n]*)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    |(?P<name>(?:[^\W\d]|\.)[\w.]*|`[^`]+`)
+    |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[“‘][^”’]*[”’])
+    |(?P<symbol>%in%|\*\*|[<>=!]=|[-+*/^:~!&|<>=,()\[\]$])""",
+    re.VERBOSE,
+)
+# R's precedence, loosest first.
+_LEVELS = ["~", "|", "&", "!", "== != < > <= >=", "+ -", "* /", "%in%", ":", "sign", "^ **", "$"]
+_BINDING = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
+
+
+class Expression(NamedTuple):
+    """A constant, a name, or a call. Operators and parentheses are calls too, named by their symbol."""
+
+    kind: str
+    value: str
+    arguments: tuple["Expression", ...] = ()
+    keywords: tuple[tuple[str, "Expression"], ...] = ()
+
+    def is_call(self, *names: str) -> bool:
+        return self.kind == "call" and self.value in names
+
+    def __str__(self) -> str:
+        """The text without spaces, as ergm puts it in coefficient names."""
+        parts = [*map(str, self.arguments), *(f"{key}={value}" for key, value in self.keywords)]
+        if self.kind != "call":
+            return f'"{self.value}"' if self.kind == "text" else self.value
+        if self.value in _BINDING:
+            return self.value.join(parts) if len(parts) > 1 else self.value + parts[0]
+        return f"{self.value.removesuffix('(')}({','.join(parts)})"
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    position: int
+
+
+def parse(source: str) -> Expression:
+    if not isinstance(source, str):
+        raise FormulaError(f"A formula is text such as 'edges + triangle', not {type(source).__name__}.")
+    if len(source) > MAX_LENGTH:
+        raise FormulaError(f"The formula has {len(source):,} characters; the limit is {MAX_LENGTH:,}.")
+    parser = _Parser(source)
+    expression = parser.expression(0, 0)
+    if parser.peek().kind != "end":
+        parser.refuse("'+' or the end")
+    return expression
+
+
+class _Parser:
+    """Precedence climbing."""
+
+    def __init__(self, source: str) -> None:
+        self.source, self.tokens, position = source, [], 0
+        while position < len(source) and (match := _TOKEN.match(source, position)):
+            if match.lastgroup != "skip":
+                self.tokens.append(_Token(str(match.lastgroup), match.group(), position))
+            position = match.end()
+        self.tokens.append(_Token("end" if position == len(source) else "unknown", "", position))
+        self.tokens.reverse()
+
+    def peek(self, ahead: int = 0) -> _Token:
+        return self.tokens[max(len(self.tokens) - 1 - ahead, 0)]
+
+    def accept(self, symbol: str) -> bool:
+        found = self.peek()[:2] == ("symbol", symbol)
+        if found:
+            self.tokens.pop()
+        return found
+
+    def refuse(self, expected: str) -> NoReturn:
+        position = self.peek().position
+        rest = self.source[position : position + 30]
+        where = f"at character {position + 1}, {rest!r}" if rest else "at its end"
+        raise FormulaError(f"Cannot read the formula {where}: expected {expected}.")
+
+    def expression(self, binding: int, depth: int) -> Expression:
+        if depth > _MAX_DEPTH:
+            raise FormulaError(f"The formula is nested more than {_MAX_DEPTH} levels deep.")
+        left = self.operand(depth + 1)
+        while (token := self.peek()).kind == "symbol" and token.text != "!" and _BINDING.get(token.text, 0) > binding:
+            self.tokens.pop()
+            symbol = token.text.replace("**", "^")
+            right = self.expression(_BINDING[symbol] - (symbol == "^"), depth + 1)
+            # A sum stays flat, so that a long formula is not a deep one.
+            is_sum = symbol == "+" and left.is_call("+") and len(left.arguments) > 1
+            left = Expression("call", symbol, (*left.arguments, right) if is_sum else (left, right))
+            depth += not is_sum
+        return left
+
+    def operand(self, depth: int) -> Expression:
+        for symbol, binding in (("~", "~"), ("!", "!"), ("-", "sign"), ("+", "sign")):
+            if self.accept(symbol):
+                return Expression("call", symbol, (self.expression(_BINDING[binding], depth),))
+        if self.accept("["):
+            return self.call("c", "]", depth)
+        if self.accept("("):
+            group = self.call("c", ")", depth)
+            return group._replace(value="(") if len(group.arguments) == 1 and not group.keywords else group
+        if self.peek().kind not in ("number", "name", "text"):
+            self.refuse("a term, a number or quoted text")
+        kind, text, _ = self.tokens.pop()
+        if kind == "text":
+            return Expression(kind, re.sub(r"\\(.)", r"\1", text[1:-1]))
+        if kind == "number":
+            return Expression(kind, text.removesuffix("L"))
+        return self.call(text.strip("`"), ")", depth) if self.accept("(") else Expression(kind, text.strip("`"))
+
+    def call(self, name: str, closing: str, depth: int) -> Expression:
+        arguments, keywords = [], []
+        while not self.accept(closing):
+            if self.peek().kind == "name" and self.peek(1).text == "=":
+                key, _ = self.tokens.pop(), self.tokens.pop()
+                keywords.append((key.text, self.expression(0, depth)))
+            else:
+                arguments.append(self.expression(0, depth))
+            if not self.accept(",") and self.peek().text != closing:
+                self.refuse(f"',' or {closing!r}")
+        return Expression("call", name, tuple(arguments), tuple(keywords))

@@ -1,0 +1,41 @@
+"""Triangles, and their transitive and cyclic kinds in directed networks."""
+
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from bergm_jax.graph import Graph, Neighbours, Node
+from bergm_jax.network import Network
+from bergm_jax.terms.arguments import factor, flag
+from bergm_jax.terms.partners import TYPES
+from bergm_jax.terms.subgraph import within_groups
+from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
+
+# A new tie completes one triple for each of its shared partners of these types.
+_COMPLETED = {"triangle": ("OTP", "OSP", "ISP", "ITP"), "ttriple": ("OTP", "OSP", "ISP"), "ctriple": ("ITP",)}
+
+
+class Triples(Term):
+    types: tuple[str, ...] = eqx.field(static=True)
+
+    def change(self, graph: Graph, i: Node, j: Node) -> Array:
+        directions = [TYPES[kind] for kind in (self.types if graph.directed else self.types[:1])]
+        return jnp.asarray(sum(graph.count(Neighbours(i, a), Neighbours(j, b)) for a, b in directions))[None]
+
+
+def triples(name: str, network: Network, attr: Any = None, diff: Any = False, levels: Any = None) -> Block:
+    """The number of triangles (transitive or cyclic triples); with `attr`, of those whose nodes share a level."""
+    term = Triples(_COMPLETED[name])
+    if attr is None:
+        return Block([name], term, closure=True)
+    groups, diff = factor(network, attr, levels), flag(diff, "diff")
+    names = groups.names(name) if diff else [f"{name}.{groups.name}"]
+    return Block(names, within_groups(term, groups, network.directed, diff), traits=groups.codes, closure=True)
+
+
+TERMS["triangle"] = TERMS["triangles"] = Entry(partial(triples, "triangle"), Kind.ONE_MODE, "gwdsp")
+TERMS["ttriple"] = TERMS["ttriad"] = Entry(partial(triples, "ttriple"), Kind.DIRECTED, "triangle")
+TERMS["ctriple"] = TERMS["ctriad"] = Entry(partial(triples, "ctriple"), Kind.DIRECTED, "triangle")

@@ -18,12 +18,20 @@ def build_blocks(formula: str, network: Network) -> list[tuple[str, Block]]:
         expression = expression.arguments[-1]
     blocks: list[tuple[str, Block]] = []
     for summand in _summands(expression):
-        blocks.append((summand.value, _build(summand, network)))
+        if summand.is_call("offset") and len(summand.arguments) == 1:
+            blocks += [(term.value, _offset(_build(term, network))) for term in _summands(summand.arguments[0])]
+        else:
+            blocks.append((summand.value, _build(summand, network)))
         check_width(sum(len(block.names) for _, block in blocks))
     name, times = Counter(name for _, block in blocks for name in block.names).most_common(1)[0]
     if times > 1:
         raise IdentificationError(f"{name} is in the formula {times} times. Keep one.")
     return blocks
+
+
+def _offset(block: Block) -> Block:
+    curve = block.curve and block.curve._replace(names=[f"offset({name})" for name in block.curve.names])
+    return block._replace(names=[f"offset({name})" for name in block.names], curve=curve, offset=True)
 
 
 def _summands(expression: Expression) -> Iterator[Expression]:

@@ -15,7 +15,7 @@ from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
 from bergm_jax.terms.arguments import Factor, check_width, counts, factor, flag, label, per_node
 from bergm_jax.terms.ends import BOTH, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
-from bergm_jax.terms.geometric import fixed_decay, geometric_weights
+from bergm_jax.terms.geometric import curved, fixed_decay, geometric_weights
 from bergm_jax.terms.subgraph import within_groups
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
@@ -110,8 +110,14 @@ def gwdegree(
     levels: Any = None,
 ) -> Block:
     """Geometrically weighted degree: each further tie of a node counts for less."""
-    decay = fixed_decay(decay, fixed)
-    values = geometric_weights(_degrees(network), decay)
+    if (held := fixed_decay(decay, fixed)) is None:
+        if attr is not None:
+            raise FormulaError("With attr the decay cannot be estimated. Give one, as in (0.5, fixed=TRUE).")
+        name, most = f"gw{ends.prefix}degree", int((~ends.nodes(network)).sum()) or network.n_nodes - 1
+        largest = ends.combine(*(np.bincount(end, minlength=network.n_nodes) for end in network.ties.T)).max()
+        names, values, curve = curved(name, name, _degrees(network), decay, cutoff, most, int(largest))
+        return _sum(names, values, ends, network)._replace(curve=curve)
+    decay, values = held, geometric_weights(_degrees(network), held)
     if attr is None:
         return _sum([f"gw{ends.prefix}deg.fixed.{label(decay)}"], values, ends, network)
     return _by_attribute([f"gw{ends.prefix}deg{label(decay)}"], values, ends, network, attr, levels)

@@ -12,7 +12,7 @@ from bergm_jax.graph import Direction, Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
 from bergm_jax.terms.arguments import choice, counts, label
-from bergm_jax.terms.geometric import fixed_decay, geometric_weights
+from bergm_jax.terms.geometric import curved, fixed_decay, geometric_weights
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
 OUT, IN, MUTUAL = Direction.OUT, Direction.IN, Direction.MUTUAL
@@ -84,9 +84,24 @@ def weighted(
     over: str, network: Network, decay: Any = None, fixed: Any = False, cutoff: Any = None, type: Any = "OTP"
 ) -> Block:
     """Geometrically weighted shared partners: each further partner of a pair counts for less."""
-    decay, kind = fixed_decay(decay, fixed), choice(type, "type", TYPES)
-    stem = f"gw{over}sp.{kind}" if network.directed else f"gw{over}sp"
-    return _block(over, [f"{stem}.fixed.{label(decay)}"], geometric_weights(_partners(network), decay), network, kind)
+    held, kind = fixed_decay(decay, fixed), choice(type, "type", TYPES)
+    stem = f"{over}sp.{kind}" if network.directed else f"{over}sp"
+    if held is None:
+        largest = _most_partners(over, network, kind)
+        names, values, curve = curved(
+            f"gw{stem}", stem, _partners(network), decay, cutoff, network.n_nodes - 2, largest
+        )
+        return _block(over, names, values, network, kind)._replace(curve=curve)
+    return _block(over, [f"gw{stem}.fixed.{label(held)}"], geometric_weights(_partners(network), held), network, kind)
+
+
+def _most_partners(over: str, network: Network, kind: str) -> int:
+    """The most partners that any of the observed pairs shares."""
+    ties = network.with_ties(network.ties).to_adjacency(sparse=True)
+    first, second = ({OUT: ties, IN: ties.T, MUTUAL: ties * ties.T}[direction] for direction in TYPES[kind])
+    shared = first @ second.T
+    pairs = {"e": shared * ties, "d": shared, "n": shared - shared * ties}[over].tocoo()
+    return int(pairs.data[pairs.row != pairs.col].max(initial=0))
 
 
 for _over in "edn":

@@ -34,10 +34,7 @@ def tether(model: Specification, theta: np.ndarray) -> np.ndarray:
 
     It hardly moves the mode of a sound model, and it stops an unsound one from running off while we look.
     """
-    table = model.pseudo_likelihood
-    rows = table.rows()
-    unit = np.where(rows.any(0), np.where(rows != 0, rows**2, np.inf).min(0), 1)
-    return model.dependent / (8 * (np.diag(table.expand(theta).information) + np.maximum(unit, 1)))
+    return model.dependent / (8 * (np.diag(model.pseudo_likelihood.expand(theta).information) + model.units**2))
 
 
 def newton(simulator: Simulator, prior: Prior, at: np.ndarray, theta: np.ndarray, trace: Trace) -> Gaussian:
@@ -59,7 +56,10 @@ def wanted_networks(model: Specification) -> int:
 
 
 def locate(simulator: Simulator, prior: Prior, start: np.ndarray, tau: np.ndarray) -> Location:
-    """The mode under the taper `tau`, by Newton steps within a trust region."""
+    """The mode under the taper `tau`, by Newton steps within a trust region.
+
+    Where the taper fails to hold a statistic to one kind of network, it is tightened.
+    """
     model, z = simulator.model, start
     states, time, radius, last = [simulator.start()] * CHAINS, None, 3.0 + len(z) ** 0.5, 0 * z
     for _ in range(_MAX_STEPS):
@@ -68,13 +68,16 @@ def locate(simulator: Simulator, prior: Prior, start: np.ndarray, tau: np.ndarra
         states, time = trace.states, trace.time
         posterior = newton(simulator, prior, z, theta, trace)
         step, distance = posterior.centre - z, (posterior.standardise(z) ** 2).sum()
-        if distance < 0.5 + 2 * len(z) / trace.size:
+        loose = (2 * tau * trace.sample.var(0) > 1.5) | ((last @ step < 0) & (2 * tau * trace.sample.mean(0) ** 2 > 9))
+        if loose.any():
+            tau = np.where(loose, 3 * tau, tau)
+        elif distance < 0.5 + 2 * len(z) / trace.size:
             return Location(posterior, natural(theta, tau), trace)
         metric = own.information + jacobian.T @ model.pseudo_likelihood.expand(theta).information @ jacobian
         if last.any():
             radius *= 1.5 if step @ metric @ last > 0 else 0.5
         length = np.sqrt(max(distance, step @ metric @ step))
-        radius = max(min(radius, length), 0.5)
+        radius = max(min(radius, length), 1)
         last = step * min(1, radius / length)
         z = z + last
     off = np.abs(trace.sample.mean(0)) / np.maximum(trace.sample.std(0), 1e-9)

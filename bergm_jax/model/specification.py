@@ -24,6 +24,7 @@ class Specification:
         self.formula, self.network, self.taper, self.given_prior = formula, network, taper, prior
         labels, self.blocks = zip(*build_blocks(formula, network), strict=True)
         self.names = [name for block in self.blocks for name in block.names]
+        self.statistic_names = self.names
         self.terms = tuple(block.term for block in self.blocks)
         self.dependent = self._per_statistic([block.dependent for block in self.blocks])
         self.empty = self._per_statistic([block.empty for block in self.blocks]).astype(float)
@@ -59,6 +60,12 @@ class Specification:
     @cached_property
     def pseudo_likelihood(self) -> Factorised:
         return by_tie(self.terms, self.network)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """The least that one tie changes each statistic by, if that is more than 1."""
+        sizes = np.abs(self.pseudo_likelihood.rows())
+        return np.maximum(np.where(sizes.any(0), np.where(sizes > 0, sizes, np.inf).min(0), 1), 1)
 
     @cached_property
     def exact_likelihood(self) -> Factorised | None:

@@ -1,0 +1,120 @@
+"""Umbrella sampling, for a tapered model whose networks come in kinds that one chain cannot travel between.
+
+A sparse network with a triangle term is the usual case: it has almost no triangles, or one clique that holds them all.
+Windows along that statistic each hold a chain near one value, and swap networks with their neighbours. The bank then
+joins them, which weighs the kinds against each other without any chain having to cross.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float
+
+from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.bank import Bank, Batch
+from bergm_jax.model.density import features
+from bergm_jax.simulate.mixing import sweep
+from bergm_jax.simulate.simulator import Simulator
+
+_RUNS = 2  # ladders, grown from opposite ends so that a hidden slow variable shows as disagreement
+_SPACING = 1.5  # between windows, in their standard deviations
+_MAX_WINDOWS = 200
+_NEGLIGIBLE = 1e-6
+WIDTH = 1.0
+
+
+class Ladder:
+    """Windows along one statistic. Each pulls it toward a centre with a spring, which is just a stronger taper."""
+
+    def __init__(self, simulator: Simulator, natural: np.ndarray, axis: int) -> None:
+        self.simulator, self.axis, model = simulator, axis, simulator.model
+        self.bases = np.tile(natural, (_RUNS, 1))
+        self._tau_axis = axis + len(model.observed)
+        self._unit = model.units[axis]
+        self._floor = model.empty[axis] - model.observed[axis]
+        self.thin = 8 * max(sweep(simulator), 100)
+        self.centres, self.forces = np.zeros(1), natural[None, axis]
+        self._jitter = np.zeros((_RUNS, _MAX_WINDOWS + 1, len(natural)))
+        self.states = [[simulator.start()] for _ in range(_RUNS)]
+        self.extend(upward=True, steps=4)
+        self.extend(upward=False, steps=4)
+        while self._floor < self.centres[0] and len(self.centres) < 40:
+            self.extend(upward=False, steps=1)
+        state = simulator.start(model.network.ties[:0])
+        for window, anchor in enumerate(self.anchors()[1]):
+            state = self.states[1][window] = simulator.run([state], anchor, self.thin, 16).states[0]
+
+    def _width(self, centre: np.ndarray) -> np.ndarray:
+        return WIDTH * np.sqrt(self._unit * (np.abs(centre - self._floor) + 2 * self._unit))
+
+    def anchors(self) -> Float[np.ndarray, "runs windows parameters"]:
+        anchors = self.bases[:, None] + self._jitter[:, : len(self.centres)]
+        springs = 1 / (2 * self._width(self.centres) ** 2)
+        anchors[..., self.axis], anchors[..., self._tau_axis] = self.forces + 2 * springs * self.centres, springs
+        return anchors
+
+    def extend(self, upward: bool, steps: int) -> None:
+        """Add windows at one end, each begun from the networks of the last."""
+        end = -1 if upward else 0
+        for _ in range(steps):
+            if not upward and self._floor < 0 and self.centres[0] <= self._floor:
+                return
+            if len(self.centres) >= _MAX_WINDOWS:
+                raise ConvergenceError(
+                    f"The taper is too weak to bound {self.simulator.model.statistic_names[self.axis]}: networks far from the"
+                    " observed one keep their weight. Lower the taper's r."
+                )
+            place, centre = len(self.centres) * upward, self.centres[end]
+            self.centres = np.insert(self.centres, place, centre + (2 * upward - 1) * _SPACING * self._width(centre))
+            self.forces = np.insert(self.forces, place, self.forces[end])
+            grown = self.simulator.run([run[end] for run in self.states], self.anchors()[:, end], self.thin, 16)
+            for run, state in zip(self.states, grown.states, strict=True):
+                run.insert(place, state)
+
+    def advance(self, rounds: int, records: int = 8, kept: list[np.ndarray] | None = None) -> Batch:
+        """Run each window for `records`, swap between neighbours, and repeat. `kept` receives each round's networks."""
+        anchors, pieces, windows = self.anchors(), [], len(self.centres)
+        for turn in range(rounds):
+            states = [state for run in self.states for state in run]
+            states, excess, _ = self.simulator.run(states, np.concatenate(anchors), self.thin, records)
+            self.states = [states[run * windows : (run + 1) * windows] for run in range(_RUNS)]
+            pieces.append(excess.reshape(_RUNS, windows, records, -1))
+            if kept is not None:
+                kept.extend(state.tie_array() for state in states)
+            gain = -(np.diff(anchors, axis=1) * np.diff(features(pieces[-1][:, :, -1]), axis=1)).sum(-1)
+            for run, lower in np.argwhere(-self.simulator.rng.exponential(size=gain.shape) < gain):
+                if lower % 2 == turn % 2:
+                    self.states[run][lower : lower + 2] = self.states[run][lower : lower + 2][::-1]
+        return Batch(anchors, np.concatenate(pieces, axis=2))
+
+    def tune(self, matter: Callable[[Bank], np.ndarray]) -> Bank:
+        """Centre the windows, and add more until they cover the natural parameters that `matter`, given a bank.
+
+        The first rows that it gives are typical, and the statistics off the ladder's axis are simulated at them.
+        """
+        settled = 0
+        while True:
+            batch = self.advance(12)
+            batch = batch._replace(excess=batch.excess[:, :, 32:])
+            bank = Bank([batch])
+            naturals, means = matter(bank), batch.excess[..., self.axis].mean((0, 2))
+            if settled == 3:
+                return bank
+            inside = (self.centres > self._floor) | (self._floor >= 0)
+            self.forces += np.where(inside, 0.5 * (self.centres - means) / self._width(self.centres) ** 2, 0)
+            self.bases += 0.7 * (np.resize(naturals[:_RUNS], self.bases.shape) - self.bases)
+            settled = 0 if self._widen(bank, naturals) else settled + 1
+
+    def _widen(self, bank: Bank, naturals: np.ndarray) -> bool:
+        weights, values, count = bank.weights(naturals), bank.excess[:, self.axis], len(self.centres)
+        if weights[:, values > self.centres[-2]].sum(1).max() > _NEGLIGIBLE:
+            self.extend(upward=True, steps=max(2, count // 6))
+        if weights[:, values < self.centres[1]].sum(1).max() > _NEGLIGIBLE:
+            self.extend(upward=False, steps=max(2, count // 6))
+        return len(self.centres) > count
+
+    def spread(self, naturals: np.ndarray) -> None:
+        """Move each window off the axis, as these posterior draws are, so that the bank covers them all."""
+        moves = naturals - naturals.mean(0)
+        self._jitter = 0.6 * moves[self.simulator.rng.integers(len(moves), size=self._jitter.shape[:2])]
+        self._jitter[..., len(self.simulator.model.observed) :] = 0

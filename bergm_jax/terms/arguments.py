@@ -12,6 +12,7 @@ from bergm_jax.terms.syntax import Expression
 from bergm_jax.terms.values import AsIs, BySize, evaluate
 
 MAX_COEFFICIENTS = 1000
+LARGEST_CHANGE = 1e30  # the chain works in single precision
 
 
 def label(value: Any) -> str:
@@ -80,6 +81,8 @@ def attributes(network: Network, attr: Any) -> dict[str, np.ndarray]:
             return attributes(network, values)
         if not isinstance(values, np.ndarray) or values.shape != (network.n_nodes,):
             raise FormulaError(f"{attr} does not give one value for each node.")
+        if (undefined := pd.isna(values)).any():
+            raise InputError(f"{expression} is undefined for node {network.nodes.index[np.argmax(undefined)]}.")
         return {str(expression): values}
     names = np.atleast_1d(attr if isinstance(attr, str | np.ndarray) else 0)
     if names.dtype.kind != "U":
@@ -96,9 +99,30 @@ def numeric(network: Network, attr: Any) -> tuple[list[str], np.ndarray]:
             raise FormulaError(
                 f"Attribute {name!r} is not numeric: it holds {str(odd)!r}. For categories use nodefactor or nodematch."
             )
-        if not np.isfinite(values).all():
-            raise InputError(f"{name} is not finite for node {network.nodes.index[np.argmin(np.isfinite(values))]}.")
+        if not (usable := np.abs(values.astype(float)) < LARGEST_CHANGE).all():
+            raise InputError(f"{name} is infinite or too large for node {network.nodes.index[np.argmin(usable)]}.")
     return list(columns), np.column_stack(list(columns.values())).astype(float)
+
+
+def one_numeric(network: Network, attr: Any) -> tuple[str, np.ndarray]:
+    names, values = numeric(network, attr)
+    if len(names) > 1:
+        raise FormulaError("It takes one attribute.")
+    return names[0], values[:, 0]
+
+
+def node_set(network: Network, expression: Expression, among: np.ndarray) -> np.ndarray:
+    """Which nodes `among` some an expression picks: it is true for them, or gives their positions."""
+    given = evaluate(expression, lambda name: _column(network, name)[among])
+    given = _column(network, given)[among] if isinstance(given, str) else given
+    if isinstance(given, tuple) or np.asarray(given).dtype.kind not in "fib":
+        raise FormulaError(f"{expression} must be TRUE or FALSE for each node, as ~Grade > 9 is.")
+    if np.size(given) == among.sum() > len(np.unique(given)) and np.asarray(given).dtype.kind != "b":
+        raise FormulaError(f"Numbers pick nodes by position. To pick by value, compare: ~{expression} == 1.")
+    if not np.any(given):
+        raise FormulaError(f"{expression} picks no node.")
+    nodes = np.flatnonzero(among)
+    return np.isin(np.arange(len(among)), nodes[select(given, list(map(str, nodes)), "the nodes")])
 
 
 class Factor(NamedTuple):
@@ -121,6 +145,8 @@ def factor(network: Network, attr: Any, levels: Any = None, among: np.ndarray | 
     columns = attributes(network, attr)
     labels = np.array([".".join(map(label, row)) for row in zip(*columns.values(), strict=True)])
     values = next(iter(columns.values())) if len(columns) == 1 else labels
+    # Numbers that print alike are one level.
+    values = labels.astype(float) if values.dtype.kind == "f" else values
     among = np.ones(len(labels), bool) if among is None else among
     seen, first, sizes = np.unique(values[among], return_index=True, return_counts=True)
     order = list(range(len(seen)))
@@ -134,6 +160,8 @@ def factor(network: Network, attr: Any, levels: Any = None, among: np.ndarray | 
 def select(levels: Any, known: list[str], what: str, sizes: np.ndarray | None = None) -> list[int]:
     """The positions that R's `levels` argument picks: numbers count from 1, negative ones drop, text names."""
     everything = np.arange(len(known))
+    if not known:
+        raise FormulaError(f"There is nothing to count in {what}.")
     if levels is None:
         return everything.tolist()
     if isinstance(levels, BySize) and sizes is not None:
@@ -143,10 +171,11 @@ def select(levels: Any, known: list[str], what: str, sizes: np.ndarray | None = 
         raise FormulaError(f"Give the levels of {what} as names or positions.")
     given = np.atleast_1d(levels.values if isinstance(levels, AsIs) else levels)
     if isinstance(levels, AsIs) or given.dtype.kind not in "fib":
+        places = {level: place for place, level in enumerate(known)}
         for level in map(label, given):
-            if level not in known:
+            if level not in places:
                 raise FormulaError(f"{what} has no level {level!r}. {suggest(level, known)}")
-        kept = np.array([known.index(label(level)) for level in given])
+        kept = np.array([places[label(level)] for level in given])
     elif given.dtype.kind == "b":
         kept = everything[np.resize(given, len(known))]
     elif not np.isin(np.abs(given), everything + 1).all() or len(set(np.sign(given))) > 1:

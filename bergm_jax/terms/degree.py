@@ -7,13 +7,14 @@ from typing import Any
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Float
 
 from bergm_jax.errors import FormulaError
-from bergm_jax.graph import Direction, Graph, Node, padded_size
+from bergm_jax.graph import Direction, Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import Factor, check_width, counts, factor, flag, label, per_node
+from bergm_jax.terms.arguments import LARGEST_CHANGE, Factor, check_width, counts, factor, flag, label, number, per_node
 from bergm_jax.terms.ends import BOTH, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
 from bergm_jax.terms.geometric import curved, fixed_decay, geometric_weights
 from bergm_jax.terms.subgraph import within_groups
@@ -43,8 +44,24 @@ class Isolates(Term):
         return -(alone(i) + alone(j))[None]
 
 
+class IsolatedTies(Term):
+    def change(self, graph: Graph, i: Node, j: Node) -> Array:
+        def spoiled(node: Node) -> Array:
+            def pendant() -> Array:
+                return graph.sum(lambda k: (graph.degree(k) == 1).astype(jnp.int32), Neighbours(node))
+
+            return lax.cond(graph.degree(node) == 1, pendant, lambda: jnp.int32(0))
+
+        return ((graph.degree(i) + graph.degree(j) == 0).astype(jnp.int32) - spoiled(i) - spoiled(j))[None]
+
+
 def _degrees(network: Network) -> np.ndarray:
     return np.arange(padded_size(network.n_nodes) + 1.0)[:, None]
+
+
+def _largest(ends: Ends, network: Network) -> int:
+    as_tail, as_head = (np.bincount(end, minlength=network.n_nodes) for end in network.ties.T)
+    return int(ends.combine(as_tail, as_head).max())  # type: ignore[arg-type]
 
 
 def _sum(names: list[str], values: np.ndarray, ends: Ends, network: Network, by: Factor | None = None) -> Block:
@@ -52,14 +69,20 @@ def _sum(names: list[str], values: np.ndarray, ends: Ends, network: Network, by:
     check_width(len(names))
     indicators = None if by is None else per_node(by.indicators())
     sizes = ends.nodes(network).sum() if indicators is None else indicators.sum(0)
-    term = DegreeSum(np.diff(values.astype(float), axis=0), indicators, ends.combine)
+    if not (np.abs(values[: _largest(ends, network) + 2]) < LARGEST_CHANGE).all():
+        raise FormulaError("It is too large to compute at this network's degrees. Use gwdegree or one of its kin.")
+    bounded = np.nan_to_num(values.astype(float)).clip(-LARGEST_CHANGE, LARGEST_CHANGE)
+    term = DegreeSum(np.diff(bounded, axis=0), indicators, ends.combine)
     return Block(names, term, empty=np.outer(sizes, values[0]).ravel())
 
 
 def _by_attribute(
     stems: list[str], values: np.ndarray, ends: Ends, network: Network, by: Any, levels: Any, separator: str = "."
 ) -> Block:
+    if by is None:
+        return _sum(stems, values, ends, network)
     groups = factor(network, by, levels, ends.nodes(network))
+    check_width(len(stems) * len(groups.levels))
     names = [f"{stem}.{groups.name}{separator}{level}" for level in groups.levels for stem in stems]
     return _sum(names, values, ends, network, groups)
 
@@ -77,7 +100,8 @@ def _homophilous(stems: list[str], values: np.ndarray, ends: Ends, network: Netw
 
 
 def degree(ends: Ends, network: Network, d: Any, by: Any = None, homophily: Any = False, levels: Any = None) -> Block:
-    """The number of nodes with each degree in `d`."""
+    """The number of nodes with each degree in `d`: at each level of `by` apart, or with `homophily`, counting only
+    the ties within a level."""
     wanted = counts(d, "d")
     values = _degrees(network) == wanted
     if by is None:
@@ -86,18 +110,74 @@ def degree(ends: Ends, network: Network, d: Any, by: Any = None, homophily: Any 
     return build([f"{ends.prefix}deg{label(k)}" for k in wanted], values, ends, network, by, levels)
 
 
-def star(name: str, ends: Ends, network: Network, k: Any, attr: Any = None, levels: Any = None) -> Block:
+def degrange(
+    ends: Ends,
+    network: Network,
+    from_: Any,
+    to: Any = np.inf,
+    by: Any = None,
+    homophily: Any = False,
+    levels: Any = None,
+) -> Block:
+    """The number of nodes whose degree is at least `from` and less than `to`. `by` is as for `degree`."""
+    lows, highs = counts(from_, "from"), counts(to, "to")
+    if (len(lows) != len(highs) and min(len(lows), len(highs)) > 1) or (lows >= highs).any():
+        raise FormulaError("Give one value of to, or one for each value of from, and each larger than from.")
+    ranges = [label(low) + (f"to{label(high)}" if high < np.inf else "+") for low, high in np.broadcast(lows, highs)]
+    stems, degrees = [f"{ends.prefix}deg{each}" for each in ranges], _degrees(network)
+    values = (lows <= degrees) & (degrees < highs)
+    if by is not None and flag(homophily, "homophily"):
+        return _homophilous(stems, values, ends, network, by, levels)
+    return _by_attribute(stems, values, ends, network, by, levels, separator="")
+
+
+def mindegree(ends: Ends, network: Network, d: Any) -> Block:
+    """The number of nodes with at least each degree in `d`."""
+    wanted = counts(d, "d")
+    return _sum([f"{ends.prefix}mindeg{label(k)}" for k in wanted], _degrees(network) >= wanted, ends, network)
+
+
+def concurrent(ends: Ends, network: Network, by: Any = None, levels: Any = None) -> Block:
+    """The number of nodes with two ties or more, at each level of `by` apart."""
+    return _by_attribute([f"{ends.prefix}concurrent"], _degrees(network) >= 2, ends, network, by, levels, separator="")
+
+
+def concurrentties(network: Network, by: Any = None, levels: Any = None) -> Block:
+    """The sum over nodes of their ties beyond the first, at each level of `by` apart."""
+    return _by_attribute(["concurrentties"], np.maximum(_degrees(network) - 1, 0), BOTH, network, by, levels, "")
+
+
+def popularity(ends: Ends, network: Network) -> Block:
+    """The sum over nodes of the degree to the power 1.5."""
+    return _sum([f"{ends.prefix}degree1.5"], _degrees(network) ** 1.5, ends, network)
+
+
+def star(ends: Ends, network: Network, k: Any, attr: Any = None, levels: Any = None) -> Block:
     """The number of stars with `k` ties; with `attr`, of those whose nodes all share a level."""
     sizes, degrees = counts(k, "k", least=1), _degrees(network)
     if sizes.max() >= network.n_nodes:
         raise FormulaError(f"A network of {network.n_nodes} nodes has no star with {label(sizes.max())} ties.")
     ranks = np.arange(sizes.max())
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         values = np.cumprod(np.maximum(degrees - ranks, 0) / (ranks + 1), axis=1)[:, sizes.astype(int) - 1].round()
-    stems = [f"{name}{label(size)}" for size in sizes]
+    stems = [f"{ends.prefix or 'k'}star{label(size)}" for size in sizes]
     if attr is None:
         return _sum(stems, values, ends, network)
     return _among_equals(stems, values, ends, network, attr, levels)
+
+
+def altkstar(network: Network, lambda_: Any, fixed: Any = False) -> Block:
+    """Alternating k-stars (Snijders et al. 2006). Beside `edges`, it is the same model as `gwdegree(log(lambda))`."""
+    if not flag(fixed, "fixed"):
+        raise FormulaError("Its lambda cannot be estimated. Write fixed=TRUE, or use gwdegree, the same model.")
+    weight, degrees = np.float64(number(lambda_, "lambda", 1e-6)), _degrees(network)
+    # What a node adds as its degree rises from d is λ(1 − (1 − 1/λ)^d).
+    with np.errstate(all="ignore"):
+        steps = (
+            geometric_weights(degrees, np.log(weight)) if weight >= 1 else weight * (1 - (1 - 1 / weight) ** degrees)
+        )
+        values = np.cumsum(np.pad(steps[:-1], ((1, 0), (0, 0))), axis=0)
+    return _sum([f"altkstar.{label(weight)}"], values, BOTH, network)
 
 
 def gwdegree(
@@ -109,13 +189,13 @@ def gwdegree(
     cutoff: Any = None,
     levels: Any = None,
 ) -> Block:
-    """Geometrically weighted degree: each further tie of a node counts for less."""
+    """Geometrically weighted degree: each further tie of a node counts for less. Without `fixed=TRUE` the decay is
+    estimated."""
     if (held := fixed_decay(decay, fixed)) is None:
         if attr is not None:
             raise FormulaError("With attr the decay cannot be estimated. Give one, as in (0.5, fixed=TRUE).")
         name, most = f"gw{ends.prefix}degree", int((~ends.nodes(network)).sum()) or network.n_nodes - 1
-        largest = ends.combine(*(np.bincount(end, minlength=network.n_nodes) for end in network.ties.T)).max()
-        names, values, curve = curved(name, name, _degrees(network), decay, cutoff, most, int(largest))
+        names, values, curve = curved(name, name, _degrees(network), decay, cutoff, most, _largest(ends, network))
         return _sum(names, values, ends, network)._replace(curve=curve)
     decay, values = held, geometric_weights(_degrees(network), held)
     if attr is None:
@@ -128,12 +208,33 @@ def isolates(network: Network) -> Block:
     return Block(["isolates"], Isolates(), empty=network.n_nodes)
 
 
-TERMS["isolates"] = Entry(isolates, Kind.ANY)
-for _ends in (BOTH, SENDER, RECEIVER, FIRST_MODE, SECOND_MODE):
-    _star = f"{_ends.prefix or 'k'}star"
-    for _name, _build, _symmetric, _directed in (
-        (f"{_ends.prefix}degree", partial(degree, _ends), "degree", "idegree or odegree"),
-        (f"gw{_ends.prefix}degree", partial(gwdegree, _ends), "gwdegree", "gwidegree or gwodegree"),
-        (_star, partial(star, _star, _ends), "kstar", "istar or ostar"),
-    ):
-        TERMS[_name] = Entry(_build, _ends.kinds, _directed if _ends is BOTH else _symmetric)
+def isolatededges(network: Network) -> Block:
+    """The number of ties whose ends have no other tie."""
+    return Block(["isolatededges"], IsolatedTies())
+
+
+_ALL = BOTH, SENDER, RECEIVER, FIRST_MODE, SECOND_MODE
+_FAMILIES: list[tuple[str, Callable[..., Block], tuple[Ends, ...]]] = [
+    ("{}degree", degree, _ALL),
+    ("{}degrange", degrange, _ALL),
+    ("{}mindegree", mindegree, (FIRST_MODE, SECOND_MODE)),
+    ("{}concurrent", concurrent, (BOTH, FIRST_MODE, SECOND_MODE)),
+    ("{}degree1.5", popularity, (BOTH, SENDER, RECEIVER)),
+    ("gw{}degree", gwdegree, _ALL),
+]
+for _pattern, _family, _variants in _FAMILIES:
+    _directed = f"{_pattern.format('i')} or {_pattern.format('o')}" if SENDER in _variants else "idegrange or odegrange"
+    _symmetric = _pattern.format("") if BOTH in _variants else "degrange"
+    for _ends in _variants:
+        _instead = _directed if _ends is BOTH else _symmetric
+        TERMS[_pattern.format(_ends.prefix)] = Entry(partial(_family, _ends), _ends.kinds, _instead)
+for _ends in _ALL:
+    TERMS[f"{_ends.prefix or 'k'}star"] = Entry(
+        partial(star, _ends), _ends.kinds, "istar or ostar" if _ends is BOTH else "kstar"
+    )
+TERMS.update(
+    altkstar=Entry(altkstar, Kind.SYMMETRIC, "gwidegree or gwodegree"),
+    concurrentties=Entry(concurrentties, Kind.SYMMETRIC),
+    isolates=Entry(isolates, Kind.ANY),
+    isolatededges=Entry(isolatededges, Kind.SYMMETRIC),
+)

@@ -1,7 +1,7 @@
 """Dyad-independent terms: the change depends on the two nodes alone."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import equinox as eqx
@@ -13,7 +13,20 @@ from bergm_jax.errors import FormulaError, suggest
 from bergm_jax.graph import Graph, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import Factor, factor, flag, label, number, numeric, per_node, select, with_base
+from bergm_jax.terms.arguments import (
+    LARGEST_CHANGE,
+    Factor,
+    choice,
+    factor,
+    flag,
+    label,
+    number,
+    numeric,
+    one_numeric,
+    per_node,
+    select,
+    with_base,
+)
 from bergm_jax.terms.ends import BOTH, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
@@ -55,17 +68,47 @@ def _same(a: Array, b: Array) -> Array:
     return (a == b) & (a >= 0)
 
 
-def _distance(a: Array, b: Array) -> Array:
-    return jnp.abs(a - b)
+def _difference(action: str, a: Array, b: Array, power: Array | None = None) -> Array:
+    return _SIGN_ACTIONS[action](a - b) if power is None else _SIGN_ACTIONS[action](a - b) ** power
 
 
-def _power_of_distance(a: Array, b: Array, power: Array) -> Array:
-    return jnp.abs(a - b) ** power
+def _square(action: str, a: Array, b: Array) -> Array:
+    return jnp.square(_difference(action, a, b))
+
+
+def _sign(action: str, a: Array, b: Array) -> Array:
+    return jnp.sign(_difference(action, a, b))
+
+
+def _within_reach(a: Array, b: Array) -> Array:
+    return (a[:1] <= b[1:]) & (b[:1] <= a[1:])
+
+
+_SIGN_ACTIONS: dict[str, Callable[[Array], Array]] = {
+    "identity": jnp.positive,
+    "abs": jnp.abs,
+    "posonly": lambda x: jnp.maximum(x, 0),
+    "negonly": lambda x: jnp.minimum(x, 0),
+}
+_FROM_TAIL = {"t-h": 1, "tail-head": 1, "b1-b2": 1, "h-t": -1, "head-tail": -1, "b2-b1": -1}
+# A compiled program is reused only for the very same function.
+_with_action = cache(partial)
 
 
 def edges(network: Network) -> Block:
     """The number of ties."""
     return Block(["edges"], Constant(np.ones(1)), dependent=False)
+
+
+def density(network: Network) -> Block:
+    """The share of dyads that are tied."""
+    return Block(["density"], Constant(np.array([1 / network.n_dyads])), dependent=False, covariate=True)
+
+
+def meandeg(network: Network) -> Block:
+    """The mean degree; with direction, the mean out-degree."""
+    ends = 1 if network.directed else 2
+    return Block(["meandeg"], Constant(np.array([ends / network.n_nodes])), dependent=False, covariate=True)
 
 
 def covariate(name: str, ends: Ends, network: Network, attr: Any) -> Block:
@@ -98,14 +141,43 @@ def nodematch(network: Network, attr: Any, diff: Any = False, levels: Any = None
     return _pair([f"nodematch.{groups.name}"], groups.codes, _same)
 
 
+def _powers(names: list[str], values: np.ndarray, action: str, power: float) -> Block:
+    if power * np.log(max(np.ptp(values, axis=0).max(), 1)) > np.log(LARGEST_CHANGE):
+        raise FormulaError("The differences are too large at that power. Rescale the attribute, as in ~x/1000.")
+    # Centring keeps small differences between large values, such as dates, in single precision.
+    values = values - np.median(values, axis=0).round()
+    parameters = () if power in (1, 2) else (power,)
+    combine = _with_action(_square if power == 2 else _difference, action)
+    return _pair(names, values, combine, *parameters, covariate=True)
+
+
 def absdiff(network: Network, attr: Any, pow: Any = 1) -> Block:
     """The sum over ties of the absolute difference in a numeric attribute, to the power `pow`."""
-    names, values = numeric(network, attr)
-    # Centring keeps small differences between large values, such as dates, in single precision.
-    values = values - np.median(values, axis=0)
-    if (power := number(pow, "pow", 0)) == 1:
-        return _pair([f"absdiff.{name}" for name in names], values, _distance, covariate=True)
-    return _pair([f"absdiff{label(power)}.{name}" for name in names], values, _power_of_distance, power, covariate=True)
+    (names, values), power = numeric(network, attr), number(pow, "pow", 0)
+    return _powers([f"absdiff{label(power) * (power != 1)}.{name}" for name in names], values, "abs", power)
+
+
+def diff(network: Network, attr: Any, pow: Any = 1, dir: Any = "t-h", sign_action: Any = "identity") -> Block:
+    """The sum over ties of tail minus head (`dir="h-t"` for the reverse) to the power `pow`, or of its sign if that
+    is 0. `sign.action` comes first: "identity", "abs", "posonly" or "negonly"."""
+    (name, values), power = one_numeric(network, attr), number(pow, "pow", 0)
+    dir, action = choice(dir, "dir", _FROM_TAIL), choice(sign_action, "sign.action", _SIGN_ACTIONS)
+    if power % 1 and action in ("identity", "negonly"):
+        raise FormulaError("A negative difference has no fractional power. Use sign.action='abs' or 'posonly'.")
+    parts = [f"diff{label(power) * (power != 1)}", action * (action != "identity"), dir * (action != "abs"), name]
+    names, values = [".".join(filter(None, parts))], _FROM_TAIL[dir] * values
+    if power == 0:
+        return _pair(names, np.unique(values, return_inverse=True)[1], _with_action(_sign, action))
+    return _powers(names, values, action, power)
+
+
+def smalldiff(network: Network, attr: Any, cutoff: Any) -> Block:
+    """The number of ties whose ends differ in a numeric attribute by `cutoff` or less."""
+    (name, values), cutoff = one_numeric(network, attr), number(cutoff, "cutoff", 0)
+    # Ranks are compared, so that single precision draws the line where double precision does.
+    seen, ranks = np.unique(values, return_inverse=True)
+    reach = np.array([np.searchsorted(seen - value, cutoff, "right") - 1 for value in seen])
+    return _pair([f"smalldiff.{name}{label(cutoff)}"], np.column_stack([ranks, reach[ranks]]), _within_reach)
 
 
 def relation(network: Network, name: Any) -> np.ndarray:
@@ -117,18 +189,27 @@ def relation(network: Network, name: Any) -> np.ndarray:
     return network.relations[name].toarray()
 
 
+def per_dyad(values: np.ndarray) -> Term:
+    return DyadCovariate(np.pad(values, (0, padded_size(len(values)) - len(values)))[..., None])
+
+
 def edgecov(network: Network, x: Any) -> Block:
     """The sum over ties of a dyadic covariate: one of the network's `relations`."""
-    values = np.pad(relation(network, x), (0, padded_size(network.n_nodes) - network.n_nodes))
-    return Block([f"edgecov.{x}"], DyadCovariate(values[..., None]), dependent=False, covariate=True)
+    return Block([f"edgecov.{x}"], per_dyad(relation(network, x)), dependent=False, covariate=True)
 
 
-TERMS.update(
-    edges=Entry(edges, Kind.ANY),
-    nodematch=Entry(nodematch, Kind.ANY),
-    absdiff=Entry(absdiff, Kind.ANY),
-    edgecov=Entry(edgecov, Kind.ANY),
-)
+def hamming(network: Network, x: Any) -> Block:
+    """The number of dyads on which the network differs from the relation `x`."""
+    tied = relation(network, x) != 0
+    np.fill_diagonal(tied, False)
+    empty = tied[: network.first_mode, network.first_mode :].sum() if network.first_mode else tied.sum()
+    empty = empty / 2 if Kind.of(network) == Kind.UNDIRECTED else empty
+    return Block([f"hamming.{x}"], per_dyad(1.0 - 2 * tied), empty=float(empty), dependent=False)
+
+
+for _build in (edges, density, meandeg, nodematch, absdiff, smalldiff, edgecov, hamming):
+    TERMS[_build.__name__] = Entry(_build, Kind.ANY)
+TERMS["diff"] = Entry(diff, Kind.DIRECTED | Kind.BIPARTITE, "absdiff")
 for _prefix, _actor, _ends in (
     ("node", "sociality", BOTH),
     ("nodeo", "sender", SENDER),
@@ -136,10 +217,11 @@ for _prefix, _actor, _ends in (
     ("b1", "b1sociality", FIRST_MODE),
     ("b2", "b2sociality", SECOND_MODE),
 ):
-    for _build, _suffix in ((covariate, "cov"), (category, "factor")):
+    for _family, _suffix in ((covariate, "cov"), (category, "factor")):
         _name = _prefix + _suffix
         TERMS[_name] = Entry(
-            partial(_build, _name, _ends), Kind.ANY if _ends is BOTH else _ends.kinds, f"node{_suffix}"
+            partial(_family, _name, _ends), Kind.ANY if _ends is BOTH else _ends.kinds, f"node{_suffix}"
         )
     _instead = "sender or receiver" if _ends is BOTH else "sociality"
     TERMS[_actor] = Entry(partial(activity, _actor, _ends), _ends.kinds, _instead)
+TERMS.update(match=TERMS["nodematch"], nodemain=TERMS["nodecov"])

@@ -21,7 +21,7 @@ def geometric_weights(count: Any, decay: Any) -> Any:
     One form loses its derivative at decay 0 and the other its digits at a large decay, so each serves half the range.
     """
     xp: Any = jnp if isinstance(count, jax.Array) or isinstance(decay, jax.Array) else np
-    power, is_small = xp.maximum(count, 1).astype(xp.int32), decay < 1
+    power, is_small = xp.maximum(count, 2).astype(xp.int32), decay < 1
     small, large = xp.where(is_small, decay, 1.0), xp.where(is_small, 1.0, xp.minimum(decay, _FLAT))
     near = xp.exp(small) * (1 - (-xp.expm1(-small)) ** power)
     far = -xp.exp(large) * xp.expm1(power * xp.log1p(-xp.exp(-large)))

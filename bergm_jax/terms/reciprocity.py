@@ -2,13 +2,14 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 from jaxtyping import Array
 
 from bergm_jax.errors import FormulaError
 from bergm_jax.graph import Graph, Node
 from bergm_jax.network import Network
 from bergm_jax.terms.arguments import flag
-from bergm_jax.terms.dyadic import category, edges, nodematch
+from bergm_jax.terms.dyadic import category, edges, nodematch, per_dyad, relation
 from bergm_jax.terms.ends import BOTH
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
@@ -20,6 +21,26 @@ class Mutual(Term):
 
     def change(self, graph: Graph, i: Node, j: Node) -> Array:
         return graph.has(j, i) * self.weight.change(graph, i, j)
+
+
+class Asymmetric(Term):
+    """The same sum over the dyads with one tie."""
+
+    weight: Term
+
+    def change(self, graph: Graph, i: Node, j: Node) -> Array:
+        return (1 - 2 * graph.has(j, i)) * self.weight.change(graph, i, j)
+
+
+class DyadStates(Term):
+    """The sum of `weight` over the dyads with both ties, with only the upward one, and with only the downward one."""
+
+    weight: Term
+
+    def change(self, graph: Graph, i: Node, j: Node) -> Array:
+        reverse, upward = graph.has(j, i), (i < j).astype(jnp.int32)
+        weight = self.weight.change(graph, jnp.minimum(i, j), jnp.maximum(i, j))
+        return weight * jnp.stack([reverse, upward - reverse, 1 - upward - reverse])
 
 
 def mutual(network: Network, same: Any = None, by: Any = None, diff: Any = False, levels: Any = None) -> Block:
@@ -37,4 +58,23 @@ def mutual(network: Network, same: Any = None, by: Any = None, diff: Any = False
     return Block(weight.names, Mutual(weight.term), reciprocal=True)
 
 
-TERMS["mutual"] = Entry(mutual, Kind.DIRECTED)
+def asymmetric(network: Network, attr: Any = None, diff: Any = False, levels: Any = None) -> Block:
+    """The number of dyads with exactly one tie; with `attr`, of those whose nodes share a level."""
+    weight = edges(network)._replace(names=[""]) if attr is None else nodematch(network, attr, diff, levels)
+    names = ["asymmetric" + name.removeprefix("nodematch") for name in weight.names]
+    return Block(names, Asymmetric(weight.term), reciprocal=True)
+
+
+def dyadcov(network: Network, x: Any) -> Block:
+    """A relation's upper triangle, summed over mutual dyads, over those with only i → j for i < j (`utri`), and over
+    those with only the reverse (`ltri`). Without direction it equals `edgecov`."""
+    weight = per_dyad(relation(network, x))
+    if not network.directed:
+        return Block([f"dyadcov.{x}"], weight, dependent=False, covariate=True)
+    names = [f"dyadcov.{x}.{state}" for state in ("mutual", "utri", "ltri")]
+    return Block(names, DyadStates(weight), reciprocal=True, covariate=True)
+
+
+TERMS.update(
+    mutual=Entry(mutual, Kind.DIRECTED), asymmetric=Entry(asymmetric, Kind.DIRECTED), dyadcov=Entry(dyadcov, Kind.ANY)
+)

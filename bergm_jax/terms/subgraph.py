@@ -1,10 +1,17 @@
-"""A term computed on part of the network, which is how most terms take an attribute."""
+"""A term computed on part of the network: on some of its ties, or among some of its nodes."""
 
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jax import lax
+from jaxtyping import Array, Float, Int
 
-from bergm_jax.graph import Bitset, Graph, Node
+from bergm_jax.graph import Bitset, Direction, Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.terms.arguments import Factor, per_node
 from bergm_jax.terms.term import Term
@@ -14,24 +21,107 @@ class Filtered(Term):
     """`term` on the network of those ties that `allowed` has too."""
 
     term: Term
-    allowed: Graph
+    allowed: Bitset
+    # The same ties as the storage numbers them, which differs inside an induced subgraph.
+    mask: Bitset
 
     def change(self, graph: Graph, i: Node, j: Node) -> Array:
-        return self.allowed.has(i, j) * self.term.change(graph.within(self.allowed), i, j)
+        def inside() -> Array:
+            return self.term.change(graph.within(self.mask), i, j)
+
+        return lax.cond(self.allowed.has(i, j) > 0, inside, lambda: jnp.zeros_like(jax.eval_shape(inside)))
 
 
 class ByLevel(Term):
-    """`term` counted apart for each level of the tie's tail."""
+    """`term` counted apart for each level of the tie's tail (end 0) or head (end 1)."""
 
     term: Term
     indicators: Float[np.ndarray, "nodes levels"]
+    end: int = eqx.field(static=True, default=0)
 
     def change(self, graph: Graph, i: Node, j: Node) -> Array:
-        return jnp.outer(read(self.indicators, i), self.term.change(graph, i, j)).ravel()
+        return jnp.outer(read(self.indicators, (i, j)[self.end]), self.term.change(graph, i, j)).ravel()
+
+
+class Numbering(eqx.Module):
+    """The nodes of a subgraph, numbered from 0."""
+
+    members: Int[np.ndarray, " part"]  # each one's position in the whole network
+    places: Int[np.ndarray, " whole"]  # the inverse; 0 for the nodes outside
+    directed: bool = eqx.field(static=True)
+
+
+class Part(Graph):
+    """A subgraph under its own numbering. `whole` has no tie that leaves it."""
+
+    whole: Graph
+    numbering: Numbering
+
+    @property
+    def directed(self) -> bool:
+        return self.numbering.directed
+
+    def _outside(self, node: Node, direction: Any) -> Neighbours:
+        return Neighbours(read(self.numbering.members, node), direction if self.directed else Direction.EITHER)
+
+    def has(self, i: Node, j: Node) -> Int[Array, ""]:
+        i, j = read(self.numbering.members, i), read(self.numbering.members, j)
+        found = self.whole.has(i, j)
+        return found if self.directed == self.whole.directed else found | self.whole.has(j, i)
+
+    def degree(self, node: Node, direction: Direction | Array = Direction.OUT) -> Int[Array, ""]:
+        return self.whole.degree(*self._outside(node, direction))
+
+    def count(self, *sets: Neighbours) -> Int[Array, ""]:
+        return self.whole.count(*(self._outside(*each) for each in sets))
+
+    def sum(self, value: Callable[[Node], Float[Array, "..."]], *sets: Neighbours) -> Float[Array, "..."]:
+        return self.whole.sum(lambda k: value(read(self.numbering.places, k)), *(self._outside(*each) for each in sets))
+
+    def within(self, allowed: Graph) -> "Part":
+        return Part(self.whole.within(allowed), self.numbering)
+
+
+class Renumbered(Term):
+    term: Term
+    numbering: Numbering
+
+    def change(self, graph: Graph, i: Node, j: Node) -> Array:
+        i, j = read(self.numbering.places, i), read(self.numbering.places, j)
+        if not self.numbering.directed:
+            i, j = jnp.minimum(i, j), jnp.maximum(i, j)
+        return self.term.change(Part(graph, self.numbering), i, j)
+
+
+def tie_set(allowed: np.ndarray, directed: bool) -> Bitset:
+    """The dyads that a matrix marks, in either order if they have no direction."""
+    allowed = allowed if directed else allowed | allowed.T
+    return Bitset.from_matrix(np.pad(allowed, (0, padded_size(len(allowed)) - len(allowed))), directed)
 
 
 def within_groups(term: Term, groups: Factor, directed: bool, diff: bool = False) -> Term:
     """`term` on the ties between nodes of the same level; with `diff`, for each level apart."""
-    codes = per_node(groups.codes, fill=-1)
-    term = Filtered(term, Bitset.from_matrix((codes[:, None] == codes) & (codes >= 0), directed))
+    allowed = tie_set((groups.codes[:, None] == groups.codes) & (groups.codes >= 0), directed)
+    term = Filtered(term, allowed, allowed)
     return ByLevel(term, per_node(groups.indicators())) if diff else term
+
+
+def induced(term: Term, members: np.ndarray, directed: bool, allowed: Bitset) -> Term:
+    """`term`, which was built for the subgraph of `members`, as a term of the whole network."""
+    size = allowed.degrees.shape[-1]
+
+    def is_filtered(node: Any) -> bool:
+        return isinstance(node, Filtered)
+
+    def lifted(node: Any) -> Any:
+        if not is_filtered(node):
+            return node
+        ties = members[node.mask.tie_array()]
+        ties = ties if directed == allowed.directed else np.concatenate([ties, ties[:, ::-1]])
+        inner = jax.tree.map(lifted, node.term, is_leaf=is_filtered)
+        return dataclasses.replace(node, term=inner, mask=Bitset.from_ties(ties, size, allowed.directed))
+
+    places = np.zeros(size, np.int32)
+    places[members] = np.arange(len(members))
+    numbering = Numbering(per_node(members.astype(np.int32)), places, directed)
+    return Filtered(Renumbered(jax.tree.map(lifted, term, is_leaf=is_filtered), numbering), allowed, allowed)

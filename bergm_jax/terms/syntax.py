@@ -19,7 +19,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 # R's precedence, loosest first.
-_LEVELS = ["~", "|", "&", "!", "== != < > <= >=", "+ -", "* /", "%in%", ":", "sign", "^ **", "$"]
+_LEVELS = ["~", "|", "&", "!", "== != < > <= >=", "+ -", "* /", "%in%", ":", "±", "^ **", "$"]
 _BINDING = {symbol: level for level, symbols in enumerate(_LEVELS, 1) for symbol in symbols.split()}
 
 
@@ -33,6 +33,13 @@ class Expression(NamedTuple):
 
     def is_call(self, *names: str) -> bool:
         return self.kind == "call" and self.value in names
+
+    def sides(self) -> tuple["Expression", "Expression"]:
+        """The two sides of a formula; `~a` stands for `a ~ a`."""
+        return self.arguments[0], self.arguments[-1]
+
+    def as_formula(self) -> "Expression":
+        return Expression("call", "~", (self,))
 
     def __str__(self) -> str:
         """The text without spaces, as ergm puts it in coefficient names."""
@@ -104,7 +111,7 @@ class _Parser:
         return left
 
     def operand(self, depth: int) -> Expression:
-        for symbol, binding in (("~", "~"), ("!", "!"), ("-", "sign"), ("+", "sign")):
+        for symbol, binding in (("~", "~"), ("!", "!"), ("-", "±"), ("+", "±")):
             if self.accept(symbol):
                 return Expression("call", symbol, (self.expression(_BINDING[binding], depth),))
         if self.accept("["):
@@ -118,7 +125,9 @@ class _Parser:
         if kind == "text":
             return Expression(kind, re.sub(r"\\(.)", r"\1", text[1:-1]))
         if kind == "number":
-            return Expression(kind, text.removesuffix("L"))
+            return Expression(kind, f"{float(text.removesuffix('L')):.15g}" if len(text) < 16 else text.rstrip("L"))
+        if text.strip("`") in (*_BINDING, "("):
+            raise FormulaError(f"Write {text.strip('`')} without backquotes.")
         return self.call(text.strip("`"), ")", depth) if self.accept("(") else Expression(kind, text.strip("`"))
 
     def call(self, name: str, closing: str, depth: int) -> Expression:

@@ -1,6 +1,7 @@
 """What a term is, and the table of those that a formula can name."""
 
 import inspect
+import re
 from abc import abstractmethod
 from collections.abc import Callable
 from enum import Flag
@@ -13,6 +14,9 @@ from jaxtyping import Array, Float
 from bergm_jax.errors import FormulaError, suggest
 from bergm_jax.graph import Graph, Node
 from bergm_jax.network import Network
+from bergm_jax.terms.absent import ABSENT
+from bergm_jax.terms.syntax import Expression
+from bergm_jax.terms.values import evaluate
 
 
 class Term(eqx.Module):
@@ -57,6 +61,9 @@ class Kind(Flag):
     SYMMETRIC = UNDIRECTED | BIPARTITE
     ANY = ONE_MODE | BIPARTITE
 
+    def __str__(self) -> str:
+        return " or ".join(str(each.name).lower() for each in self)
+
     @classmethod
     def of(cls, network: Network) -> "Kind":
         if network.first_mode is not None:
@@ -74,25 +81,58 @@ TERMS: dict[str, Entry] = {}
 _OLD_KEYWORDS = {"attrname": "attr", "keep": "levels"}
 
 
-def build_term(name: str, network: Network, arguments: list[Any], keywords: dict[str, Any]) -> Block:
+def parameters(entry: Entry) -> dict[str, inspect.Parameter]:
+    """A term's arguments under R's names. Python cannot name a parameter `from` or `sign.action`."""
+    _, *own = inspect.signature(entry.build).parameters.values()
+    return {_spelled(parameter.name): parameter for parameter in own}
+
+
+def _spelled(name: str) -> str:
+    return name.rstrip("_").replace("_", ".")
+
+
+def _entry(name: str, network: Network) -> Entry:
+    if name not in TERMS and name in ABSENT:
+        raise FormulaError(
+            f"R's {name} is not available. The nearest is {ABSENT[name]}; or write it yourself, with register_term."
+        )
     if name not in TERMS:
-        raise FormulaError(f"There is no such term. {suggest(name, TERMS)}")
-    build, kinds, instead = TERMS[name]
-    if (kind := Kind.of(network)) not in kinds:
-        suited = " or ".join(str(each.name).lower() for each in kinds)
-        remedy = f" Use {instead}." if instead else ""
-        raise FormulaError(f"It is for {suited} networks, and this one is {str(kind.name).lower()}.{remedy}")
-    signature = inspect.signature(build)
-    # Python cannot name a parameter `from` or `sign.action`.
-    known = {parameter.rstrip("_").replace("_", "."): parameter for parameter in list(signature.parameters)[1:]}
-    known |= {old: known[new] for old, new in _OLD_KEYWORDS.items() if new in known}
+        raise FormulaError(f"There is no such term. {suggest(name, [*TERMS, 'offset', 'F', 'S'])}")
+    entry = TERMS[name]
+    if (kind := Kind.of(network)) not in entry.kinds:
+        remedy = f" Use {entry.instead}." if entry.instead and not _unsuited(entry.instead, kind) else ""
+        raise FormulaError(f"It is for {entry.kinds} networks, and this one is {kind}.{remedy}")
+    return entry
+
+
+def _unsuited(instead: str, kind: Kind) -> bool:
+    return kind not in TERMS[re.split(r"[ (]", instead)[0]].kinds
+
+
+def build_term(call: Expression, network: Network) -> Block:
+    """The block for one term of a formula, such as `nodematch("Grade", diff=TRUE)`."""
+    entry = _entry(call.value, network)
+    known = {name: parameter.name for name, parameter in parameters(entry).items()}
+    accepted = {old: known[new] for old, new in _OLD_KEYWORDS.items() if new in known} | known
     named = {}
-    for key, value in keywords.items():
-        if (spelled := key.rstrip("_").replace("_", ".")) not in known:
+    for key, value in call.keywords:
+        if _spelled(key) not in accepted:
             raise FormulaError(f"It has no argument {key!r}. {suggest(key, known)}")
-        named[known[spelled]] = value
+        if accepted[_spelled(key)] in named:
+            raise FormulaError(f"{key} is given twice.")
+        named[accepted[_spelled(key)]] = value
+    # As in R, arguments without a name fill the places that are left.
+    left = [name for name in known.values() if name not in named]
+    named |= zip(left, call.arguments, strict=False)
     try:
-        signature.bind(network, *arguments, **named)
+        inspect.signature(entry.build).bind(network, **named)
+        if len(call.arguments) > len(left):
+            raise TypeError("too many arguments")
     except TypeError as error:
         raise FormulaError(f"{str(error).capitalize()}. It takes: {', '.join(known) or 'no arguments'}.") from None
-    return build(network, *arguments, **named)
+    return entry.build(network, **{name: _value(argument, network) for name, argument in named.items()})
+
+
+def _value(argument: Expression, network: Network) -> Any:
+    """R users write `edgecov(kin)` for a matrix in their workspace; here a bare name can be a relation."""
+    return argument.value if argument.kind == "name" and argument.value in network.relations else evaluate(argument)

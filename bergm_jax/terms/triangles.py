@@ -10,7 +10,7 @@ from jaxtyping import Array
 from bergm_jax.graph import Graph, Neighbours, Node
 from bergm_jax.network import Network
 from bergm_jax.terms.arguments import factor, flag
-from bergm_jax.terms.partners import TYPES
+from bergm_jax.terms.partners import TYPES, with_partners
 from bergm_jax.terms.subgraph import within_groups
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
@@ -36,6 +36,19 @@ def triples(name: str, network: Network, attr: Any = None, diff: Any = False, le
     return Block(names, within_groups(term, groups, network.directed, diff), traits=groups.codes, closure=True)
 
 
+def closed_ties(name: str, kind: str, network: Network, attr: Any = None, levels: Any = None) -> Block:
+    """The number of ties i → j with a two-path from i to j (`transitiveties`) or from j to i (`cyclicalties`); with
+    `attr`, all three nodes share a level."""
+    block = with_partners(name, network, kind)
+    if attr is None:
+        return block
+    groups = factor(network, attr, levels)
+    term = within_groups(block.term, groups, network.directed)
+    return block._replace(names=[f"{name}.{groups.name}"], term=term, traits=groups.codes)
+
+
 TERMS["triangle"] = TERMS["triangles"] = Entry(partial(triples, "triangle"), Kind.ONE_MODE, "gwdsp")
 TERMS["ttriple"] = TERMS["ttriad"] = Entry(partial(triples, "ttriple"), Kind.DIRECTED, "triangle")
 TERMS["ctriple"] = TERMS["ctriad"] = Entry(partial(triples, "ctriple"), Kind.DIRECTED, "triangle")
+for _name, _kind in (("transitiveties", "OTP"), ("cyclicalties", "ITP")):
+    TERMS[_name] = Entry(partial(closed_ties, _name, _kind), Kind.ONE_MODE, "gwdsp")

@@ -1,5 +1,7 @@
 """`Model`: the one object that users need."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,21 +9,27 @@ import pandas as pd
 
 from bergm_jax.api.fit import Fit
 from bergm_jax.graph.xla import host
+from bergm_jax.infer.degeneracy import chains_from_afar, prior_networks
+from bergm_jax.infer.locate import centre_taper, hold
 from bergm_jax.infer.maximum import mple
+from bergm_jax.infer.mle import mle, taper_path
 from bergm_jax.infer.posterior import Method, sample_posterior
+from bergm_jax.infer.predictive import networks
 from bergm_jax.infer.progress import Progress
-from bergm_jax.model.density import natural
+from bergm_jax.model.coefficients import coefficient_names
+from bergm_jax.model.conditional import labelled_dyads, log_odds
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
-from bergm_jax.model.taper import Taper
+from bergm_jax.model.statistics import change_statistics, to_graph
+from bergm_jax.model.taper import Taper, rescaled
 from bergm_jax.network import Network
 from bergm_jax.options import generator, one_of, whole
+from bergm_jax.results.degeneracy import Degeneracy, PriorPredictive
 from bergm_jax.results.estimate import Estimate
 from bergm_jax.results.simulation import Simulation
-from bergm_jax.simulate.sampling import independent_networks
-from bergm_jax.simulate.simulator import KernelName, Simulator
+from bergm_jax.results.tapering import TaperPath
+from bergm_jax.simulate.assemble import KernelName
 
-MAX_ESS = 100_000
+MAX_ESS, MAX_DRAWS = 100_000, 1_000_000
 
 
 class Model:
@@ -33,39 +41,65 @@ class Model:
         prior: A NumPyro distribution, or a dict of them by coefficient name. The default is Normal(0, 10²), on the
             scale of one standard deviation for a numeric covariate.
         taper: A `Taper`, which keeps the model from degenerating.
+        constraints: Which networks are possible, as in R: "edges", "bd(maxout=5)", "blockdiag('class')".
+        offset: The coefficients of the `offset()` terms, in order or by name. They may be infinite.
     """
 
-    def __init__(self, formula: str, network: Network, *, prior: Any = None, taper: Taper | None = None) -> None:
-        self._specification = Specification(formula, network, prior, taper)
+    def __init__(
+        self,
+        formula: str,
+        network: Network,
+        *,
+        prior: Any = None,
+        taper: Taper | None = None,
+        constraints: str | None = None,
+        offset: Any = None,
+    ) -> None:
+        self._given = Specification(formula, network, prior, taper, constraints, offset)
+
+    @cached_property
+    def _specification(self) -> Specification:
+        return centre_taper(self._given)
 
     @property
     def formula(self) -> str:
-        return self._specification.formula
+        return self._given.formula
 
     @property
     def network(self) -> Network:
-        return self._specification.network
+        return self._given.network
 
     @property
     def taper(self) -> Taper | None:
-        return self._specification.taper
+        return self._given.taper
+
+    @property
+    def constraints(self) -> str | None:
+        return self._given.given_constraints
 
     @property
     def names(self) -> list[str]:
-        """The coefficients' names, as R gives them."""
-        return list(self._specification.names)
+        """The coefficients' names, as R gives them. Those of offsets are among them, but not in a fit or a `theta`."""
+        return [name for block in self._given.blocks for name in coefficient_names(block)]
 
     @property
     def observed(self) -> pd.Series:
-        """The statistics of the observed network."""
-        return pd.Series(self._specification.observed.copy(), pd.Index(self.names, name="term"), name="observed")
+        """The statistics of the observed network, with any unobserved dyads taken as absent."""
+        return self._given.table(self._given.observed[None]).iloc[0].rename("observed").rename_axis("term")
 
     def change_statistics(self) -> pd.DataFrame:
         """For every dyad, the statistics with its tie minus those without it, all other ties as observed."""
-        dyads, ids = np.concatenate(list(all_dyads(self.network))), self.network.nodes.index
-        index = pd.MultiIndex.from_arrays([ids[dyads[:, 0]], ids[dyads[:, 1]]], names=["source", "target"])
-        changes = change_statistics(self._specification.terms, to_graph(self.network), dyads)
-        return pd.DataFrame(changes, index, self.names)
+        dyads, index = labelled_dyads(self.network)
+        return self._given.table(change_statistics(self._given.terms, to_graph(self.network), dyads)).set_axis(index)
+
+    def log_odds(self, theta: Any, dyads: Any = None, *, r: float | None = None) -> pd.Series:
+        """The log-odds of a tie given all others, taper included: for pairs of node ids, or for every dyad."""
+        model, (positions, index) = self._specification, labelled_dyads(self.network, dyads)
+        natural = model.natural(model.coefficients(theta), self._tau(r))
+        return pd.Series(log_odds(model, natural, positions), index, name="log_odds")
+
+    def _tau(self, r: float | None) -> np.ndarray:
+        return rescaled(self._specification, None if r is None else float(Taper(r).r))
 
     def fit(
         self,
@@ -84,14 +118,29 @@ class Model:
         rng = generator(seed)
         ess, chains = whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
         one_of(method, "method", ("auto", "exchange"))
-        self._specification.check_identified()
+        self._given.check_identified()
         with host(), Progress(ess, progress) as bar:
             return Fit(self, sample_posterior(self._specification, method, ess, chains, rng, bar))
 
+    def mle(self, seed: int | None = None) -> Estimate:
+        """The maximum likelihood estimate: exact if dyads are independent, else by simulation."""
+        rng = generator(seed)
+        self._given.check_identified()
+        with host():
+            return Estimate(self._specification, mle(self._specification, rng))
+
     def mple(self) -> Estimate:
         """The maximum pseudo-likelihood estimate: quick, but biased and overconfident if ties are dependent."""
-        self._specification.check_identified()
+        self._given.check_identified()
         return Estimate(self._specification, mple(self._specification))
+
+    def taper_path(self, r: Sequence[float] = (0.5, 0.7, 1, 1.4, 2, 2.8, 4), seed: int | None = None) -> TaperPath:
+        """The maximum likelihood estimate at each `r`, for a model with a taper."""
+        rng, values = generator(seed), np.unique([float(Taper(each).r) for each in np.ravel(r).tolist()])
+        rescaled(self._given, values)
+        self._given.check_identified()
+        with host():
+            return TaperPath(self._given.names, taper_path(self._specification, values, rng))
 
     def simulate(
         self,
@@ -99,24 +148,41 @@ class Model:
         draws: int,
         seed: int | None = None,
         *,
+        r: float | None = None,
         kernel: KernelName = "metropolis",
         vmap: int | None = None,
     ) -> Simulation:
         """Nearly independent networks at the coefficients `theta`, given in order or by name.
 
-        `kernel="gibbs"` draws each tie from its conditional distribution, and is slower on sparse networks. With
-        `vmap`, that many chains run as one program on JAX's default device instead of one on each CPU core.
+        `r` replaces the taper's own; an estimated one counts as 2 without it. `kernel="gibbs"` draws each tie from its
+        conditional distribution, and is slower on sparse networks. With `vmap`, that many chains run as one program on
+        JAX's default device instead of one on each CPU core.
         """
-        model, rng = self._specification, generator(seed)
-        theta, draws = model.coefficients(theta), whole(draws, "draws", 1, 1_000_000)
+        rng, theta, draws = generator(seed), self._given.coefficients(theta), whole(draws, "draws", 1, MAX_DRAWS)
         one_of(kernel, "kernel", ("metropolis", "gibbs"))
-        chains = 4 if vmap is None else whole(vmap, "vmap", 1, 1_000_000)
-        simulator = Simulator(model, theta, rng, kernel, vectorize=vmap is not None)
-        excess, ties = independent_networks(simulator, natural(theta, model.tau), draws, chains)
-        statistics = pd.DataFrame(model.observed + excess, columns=self.names)
-        return Simulation(statistics, [self.network.with_ties(each) for each in ties], self.observed)
+        model, vmap = self._specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_DRAWS)
+        excess, ties = networks(model, theta, self._tau(r), draws, rng, kernel, vmap)
+        return Simulation(model.table(model.observed + excess), list(map(self.network.with_ties, ties)), self.observed)
+
+    def degeneracy(self, theta: Any = None, seed: int | None = None) -> Degeneracy:
+        """Run chains from the empty, the observed and a dense network: at `theta`, or where the data fit best."""
+        model, rng = self._specification, generator(seed)
+        if theta is None:
+            model.check_identified()
+            theta = model.prior.evaluate(hold(model, model.prior, rng)[1].posterior.centre)[0]
+        theta = model.coefficients(theta)
+        return Degeneracy(model, theta, *chains_from_afar(model, theta, rng))
+
+    def prior_predictive(self, draws: int = 200, seed: int | None = None) -> PriorPredictive:
+        """One network for each of `draws` coefficients from the prior."""
+        model, draws = self._specification, whole(draws, "draws", 1, MAX_DRAWS)
+        theta, excess, ties = prior_networks(model, draws, generator(seed))
+        density = pd.Series(ties / self.network.n_dyads, name="density of ties")
+        statistics = model.table(model.observed + excess)
+        return PriorPredictive(pd.DataFrame(theta, columns=model.names), statistics, density, self.observed)
 
     def __repr__(self) -> str:
-        taper = "" if self.taper is None else f", taper={self.taper}"
-        table = self.observed.to_frame().assign(prior=self._specification.prior.describe())
-        return f"Model({self.formula!r}, {self.network!r}{taper})\n{table.to_string(index_names=False)}"
+        options = {"taper": self.taper, "constraints": self.constraints, "offset": self._given.given_offset}
+        given = "".join(f", {name}={value!r}" for name, value in options.items() if value is not None)
+        priors = pd.Series(self._given.prior.describe(), self._given.names, object).to_string()
+        return f"Model({self.formula!r}, {self.network!r}{given})\nPriors:\n{priors}"

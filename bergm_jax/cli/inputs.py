@@ -68,10 +68,18 @@ class Modelling:
     """The taper's r, such as 2, or 'estimate'. A tapered model cannot degenerate."""
     taper_terms: str | None = None
     """'dependent' (the default), 'all', or names separated by commas."""
+    constraints: str | None = None
+    """Which networks are possible, as in R: 'edges', 'bd(maxout=5)'."""
+    offset: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    """The coefficients of the offset() terms, separated by commas. They may be -inf."""
 
     def keywords(self) -> dict[str, Any]:
         """The arguments of `Model`."""
-        return {"taper": self._taper()}
+        return {
+            "taper": self._taper(),
+            "constraints": self.constraints,
+            "offset": self.offset and self.offset.split(","),
+        }
 
     def _taper(self) -> "Taper | None":
         from bergm_jax.model.taper import DEFAULT_R, Taper

@@ -23,10 +23,18 @@ class Batch(NamedTuple):
 
     anchors: Float[np.ndarray, "runs windows parameters"]
     excess: Float[np.ndarray, "runs windows records statistics"]
+    given: Float[np.ndarray, "runs windows records statistics"] | None = None  # of completions of the data
+
+    def thinned(self) -> "Batch":
+        return Batch(self.anchors, self.excess[:, :, 1::2], None if self.given is None else self.given[:, :, 1::2])
 
 
 class Bank:
-    """Weighted networks such that Σ weight × exp(natural · features) is proportional to Z(natural)."""
+    """Weighted networks such that Σ weight × exp(natural · features) is proportional to Z(natural).
+
+    With unobserved dyads the likelihood has the same sum over the data's completions on top: `given` is their bank,
+    and `log_normaliser`, `expand`, `sensitivity` and `variance` are then about the ratio.
+    """
 
     def __init__(self, batches: Sequence[Batch]) -> None:
         self.batches = list(batches)
@@ -38,6 +46,9 @@ class Bank:
         self._source = np.repeat(chain_anchor.ravel(), lengths)
         self._sizes = np.bincount(self._source).astype(float)
         self._pool()
+        completed = [Batch(batch.anchors, batch.given) for batch in batches if batch.given is not None]
+        self.given = Bank(completed) if completed else None
+        self.columns = len(self) + (0 if self.given is None else len(self.given))
 
     def __len__(self) -> int:
         return len(self.excess)
@@ -80,7 +91,8 @@ class Bank:
         log_z = log_sum_exp(logits)
         weights = np.exp(logits - log_z)
         mean = weights @ self.excess
-        return Quadratic(-log_z, -mean, ((self.excess - mean).T * weights) @ (self.excess - mean))
+        own = Quadratic(-log_z, -mean, ((self.excess - mean).T * weights) @ (self.excess - mean))
+        return own if self.given is None else Quadratic(*map(np.subtract, own, self.given.expand(eta, tau)))
 
     def _unnormalised(self, at: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Blocks of rows of `weights(at)`, each times a factor, in single precision; and the log of that factor."""
@@ -97,8 +109,12 @@ class Bank:
             # The floor keeps squares clear of subnormal numbers, which are many times slower.
             yield slice(start, start + height), np.exp(np.maximum(block, -40, out=block), out=block), top + base.max()
 
-    def log_normaliser(self, at: Float[np.ndarray, "points parameters"]) -> Float[np.ndarray, " points"]:
+    def log_z(self, at: Float[np.ndarray, "points parameters"]) -> Float[np.ndarray, " points"]:
         return np.concatenate([top + np.log(block.sum(1)) for _, block, top in self._unnormalised(at)])
+
+    def log_normaliser(self, at: Float[np.ndarray, "points parameters"]) -> Float[np.ndarray, " points"]:
+        """Minus the log-likelihood, up to the bank's constant."""
+        return self.log_z(at) - (0 if self.given is None else self.given.log_z(at))
 
     def sensitivity(
         self, at: np.ndarray, loadings: Float[np.ndarray, "points results"]
@@ -109,13 +125,17 @@ class Bank:
             total = block.sum(1)
             result += block.T @ (loadings[rows] / total[:, None]).astype(np.float32)
             concentration[rows] = np.einsum("pn,pn->p", block, block) / total**2
-        return result, concentration
+        if self.given is None:
+            return result, concentration
+        theirs, their_concentration = self.given.sensitivity(at, -loadings)
+        return np.vstack([result, theirs]), concentration + their_concentration
 
     def variance(self, sensitivity: Float[np.ndarray, "networks results"]) -> Float[np.ndarray, " results"]:
         """The Monte Carlo variance of results that move so with each network's log weight.
 
         It counts the error in the anchors' log Z, autocorrelation, and chains that disagree with the pool.
         """
+        sensitivity, theirs = np.split(sensitivity, [len(self)])
         share = self._share[:, 1:]
         influence = sensitivity + share @ np.linalg.solve(self._information, share.T @ sensitivity)
         influence -= (self._share.T @ influence / self._sizes[:, None])[self._source]
@@ -125,4 +145,4 @@ class Bank:
             series = part.reshape(*batch.excess.shape[:3], -1).sum(1)
             count = series.shape[0] * series.shape[1]
             variance += (series**2).sum((0, 1)) * count / np.minimum(effective_size(series), count)
-        return variance
+        return variance + (self.given.variance(theirs) if self.given is not None and len(theirs) else 0)

@@ -29,6 +29,19 @@ class Auxiliary(NamedTuple):
     bridge: Int[Array, ""]
 
 
+class Imputation(NamedTuple):
+    """How to refresh the data's unobserved dyads: so many steps of a chain that moves only them."""
+
+    chain: Chain
+    steps: Int[Array, ""]
+
+
+def impute(key: PRNGKeyArray, imputation: Imputation, completed: State, natural: Array, batched: bool = False) -> State:
+    """It must be done at the current parameters, never at the proposed ones."""
+    schedule = Schedule(natural[None], imputation.steps[None])
+    return run(imputation.chain, completed, jax.random.bits(key, (2,), jnp.uint32), schedule, batched=batched)[0]
+
+
 class ExchangeState(NamedTuple):
     position: Float[Array, " dimensions"]
     natural: Float[Array, " parameters"]
@@ -79,7 +92,9 @@ def step(
     reference: Student,
     step_size: Array,
     batched: bool = False,
+    data: Array | None = None,
 ) -> tuple[ExchangeState, ExchangeInfo]:
+    """`data` is the excess statistics of the data's present completion, if some dyads are unobserved."""
     for_move, for_network, for_decision = jax.random.split(key, 3)
     position, log_hastings = propose(for_move, state.position, reference, step_size)
     new = init(position, evaluate)
@@ -90,6 +105,8 @@ def step(
         auxiliary._replace(burn=auxiliary.burn * viable, bridge=auxiliary.bridge * viable) if not batched else auxiliary
     )
     log_ratio, overflowed = log_likelihood_ratio(for_network, auxiliary, state.natural, new.natural, batched)
+    if data is not None:
+        log_ratio += (features(data) * (new.natural - state.natural)).sum()
     rate = jnp.where(viable, jnp.nan_to_num(jnp.exp(jnp.minimum(known + log_ratio, 0))), 0)
     accepted = jax.random.uniform(for_decision) < rate
     state = jax.tree.map(lambda moved, kept: jnp.where(accepted, moved, kept), new, state)

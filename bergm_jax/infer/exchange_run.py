@@ -22,6 +22,7 @@ from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.density import log_sum_exp
 from bergm_jax.simulate.mixing import Trace, effective_size
 from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.state import State
 from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 128
@@ -57,7 +58,9 @@ def _block(
     auxiliary: exchange.Auxiliary,
     reference: Student,
     step_size: Array,
-) -> tuple[Array, exchange.ExchangeInfo]:
+    imputation: exchange.Imputation | None,
+    completed: State | None,
+) -> tuple[tuple[Array, exchange.ExchangeInfo], State | None]:
     """The first `count` rows are draws. The shapes are fixed so that it is compiled once."""
     target, overruling = density
 
@@ -67,12 +70,19 @@ def _block(
 
     def advance(row: Array, carry: tuple) -> tuple:
         key = jax.random.fold_in(jax.random.wrap_key_data(seed, impl="threefry2x32"), row)
-        state, info = exchange.step(key, carry[0], evaluate, auxiliary, reference, step_size)
-        return state, jax.tree.map(lambda rows, new: rows.at[row].set(new), carry[1], (state.position, info))
+        state, record, completed = carry
+        if imputation is not None:
+            key, for_data = jax.random.split(key)
+            completed = exchange.impute(for_data, imputation, completed, state.natural)
+        data = None if completed is None else completed.excess
+        state, info = exchange.step(key, state, evaluate, auxiliary, reference, step_size, data=data)
+        if completed is not None:
+            info = info._replace(overflowed=info.overflowed | completed.overflowed)
+        return state, jax.tree.map(lambda rows, new: rows.at[row].set(new), record, (state.position, info)), completed
 
     flags = jnp.zeros(_BLOCK, bool)
     empty = jnp.zeros((_BLOCK, len(position))), exchange.ExchangeInfo(jnp.zeros(_BLOCK), flags, flags)
-    return lax.fori_loop(0, count, advance, (exchange.init(position, evaluate), empty))[1]
+    return lax.fori_loop(0, count, advance, (exchange.init(position, evaluate), empty, completed))[1:]
 
 
 def auxiliary_lengths(trace: Trace) -> tuple[float, float]:
@@ -95,7 +105,12 @@ def _standardised(sample: np.ndarray) -> np.ndarray:
 class _Chains:
     """Exchange chains on the host. Every second one burns its auxiliary chains in for twice as long."""
 
-    def __init__(self, simulator: Simulator, density: tuple, positions: np.ndarray, lengths: np.ndarray) -> None:
+    def __init__(
+        self, simulator: Simulator, density: tuple, positions: np.ndarray, lengths: np.ndarray, imputation: float
+    ) -> None:
+        imputer = simulator.imputer
+        self.imputation = None if imputer is None else exchange.Imputation(imputer.chain, np.int32(imputation))  # type: ignore[arg-type]
+        self.completed = [None if imputer is None else imputer.start()] * len(positions)
         self.simulator, self.density, self.positions = simulator, jax.device_put(density), positions
         self.lengths = lengths * np.resize([[1, 1], [2, 1]], (len(positions), 2))
         self.step_size = 1.0
@@ -109,16 +124,19 @@ class _Chains:
         def follow(chain: int, stop: threading.Event) -> list:
             position, pieces = self.positions[chain], []
             auxiliary = exchange.Auxiliary(simulator.chain, observed, *self.lengths[chain].astype(np.int32))
+            completed, tuning = self.completed[chain], (auxiliary, reference, np.float32(self.step_size))
+            completed = None if completed is None else simulator.fitted(completed)
             for seed, count in zip(seeds[chain], counts, strict=True):
-                result = _block(seed, position, count, self.density, auxiliary, reference, np.float32(self.step_size))
+                result, completed = _block(seed, position, count, self.density, *tuning, self.imputation, completed)
                 pieces.append([np.asarray(rows)[:count] for rows in jax.tree.leaves(result)])
                 position = pieces[-1][0][-1]
                 if stop.is_set() or pieces[-1][-1].any():
                     break
+            ends[chain] = completed
             return list(map(np.concatenate, zip(*pieces, strict=True)))
 
         while True:
-            observed = simulator.fitted(simulator.start())
+            observed, ends = simulator.start(), list(self.completed)
             # The long chains go first, so that the cores finish together.
             order = np.argsort(-self.lengths.sum(1), kind="stable")
             results = on_cores(follow, order)
@@ -126,7 +144,7 @@ class _Chains:
                 break
             simulator.room = simulator.room.larger()
         positions, *info = (np.stack(part)[np.argsort(order)] for part in zip(*results, strict=True))
-        self.positions = positions[:, -1]
+        self.positions, self.completed = positions[:, -1], ends
         return positions.astype(float), exchange.ExchangeInfo(*info)  # type: ignore[arg-type]
 
     def warm_up(self, shape: Gaussian, trust: float) -> Gaussian:
@@ -170,11 +188,12 @@ def sample_exchange(
     names: list[str],
     progress: Progress,
     shared_ess: np.ndarray | None = None,
+    imputation: float = 0,
 ) -> Draws:
     """`points` are rough posterior draws. The auxiliary `lengths` are doubled for as long as that moves the answer."""
     target, shape = density[0], moments(points)
     starts = simulator.rng.choice(points, max(chains, 2)).astype(jnp.result_type(float))
-    runner = _Chains(simulator, density, starts, np.array(lengths))
+    runner = _Chains(simulator, density, starts, np.array(lengths), imputation)
     for _ in range(_MAX_DOUBLINGS + 1):
         progress.report("warming up")
         shape = runner.warm_up(shape, trust=30 + 6 * len(shape.centre))

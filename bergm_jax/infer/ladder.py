@@ -12,7 +12,9 @@ from jaxtyping import Float
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank, Batch
+from bergm_jax.infer.sources import completions
 from bergm_jax.model.density import features
+from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import sweep
 from bergm_jax.simulate.simulator import Simulator
 
@@ -20,7 +22,17 @@ _RUNS = 2  # ladders, grown from opposite ends so that a hidden slow variable sh
 _SPACING = 1.5  # between windows, in their standard deviations
 _MAX_WINDOWS = 200
 _NEGLIGIBLE = 1e-6
-WIDTH = 1.0
+_WIDTH = 0.6  # of a window, against a Poisson count's; wider ones are themselves bimodal around a growing clique
+_RECORDS = 8  # between swaps
+
+
+def ladder_axis(model: Specification, natural: np.ndarray) -> int:
+    """The statistic that drives the split: the dyad-dependent one whose coefficient pulls hardest."""
+    eta = np.split(natural, 2)[0]
+    for curve in model.mapping.curves:
+        eta = eta + np.roll(eta * (curve.counts == 1), np.count_nonzero(curve.counts))
+    pull = np.abs(eta) * np.sqrt(np.abs(model.observed) + 1) * np.where(eta > 0, 1, 0.01)
+    return int(np.argmax(np.where(model.holdable, pull * (model.dependent + 1e-9), -1)))
 
 
 class Ladder:
@@ -40,12 +52,12 @@ class Ladder:
         self.extend(upward=False, steps=4)
         while self._floor < self.centres[0] and len(self.centres) < 40:
             self.extend(upward=False, steps=1)
-        state = simulator.start(model.network.ties[:0])
+        state = simulator.sparsest()
         for window, anchor in enumerate(self.anchors()[1]):
             state = self.states[1][window] = simulator.run([state], anchor, self.thin, 16).states[0]
 
     def _width(self, centre: np.ndarray) -> np.ndarray:
-        return WIDTH * np.sqrt(self._unit * (np.abs(centre - self._floor) + 2 * self._unit))
+        return _WIDTH * np.sqrt(self._unit * (np.abs(centre - self._floor) + 2 * self._unit))
 
     def anchors(self) -> Float[np.ndarray, "runs windows parameters"]:
         anchors = self.bases[:, None] + self._jitter[:, : len(self.centres)]
@@ -61,8 +73,8 @@ class Ladder:
                 return
             if len(self.centres) >= _MAX_WINDOWS:
                 raise ConvergenceError(
-                    f"The taper is too weak to bound {self.simulator.model.statistic_names[self.axis]}: networks far from the"
-                    " observed one keep their weight. Lower the taper's r."
+                    f"The taper is too weak to bound {self.simulator.model.statistic_names[self.axis]}: networks"
+                    " far from the observed one keep their weight. Lower the taper's r."
                 )
             place, centre = len(self.centres) * upward, self.centres[end]
             self.centres = np.insert(self.centres, place, centre + (2 * upward - 1) * _SPACING * self._width(centre))
@@ -71,12 +83,14 @@ class Ladder:
             for run, state in zip(self.states, grown.states, strict=True):
                 run.insert(place, state)
 
-    def advance(self, rounds: int, records: int = 8, kept: list[np.ndarray] | None = None) -> Batch:
-        """Run each window for `records`, swap between neighbours, and repeat. `kept` receives each round's networks."""
+    def advance(self, rounds: int, stride: int = 1, kept: list[np.ndarray] | None = None) -> Batch:
+        """Run each window, swap between neighbours, and repeat. `kept` receives each round's networks."""
         anchors, pieces, windows = self.anchors(), [], len(self.centres)
-        for turn in range(rounds):
+        records = max(_RECORDS // stride, 1)
+        thin, skipped = self.thin * _RECORDS // records, max(stride // _RECORDS, 1)
+        for turn in range(rounds * skipped):
             states = [state for run in self.states for state in run]
-            states, excess, _ = self.simulator.run(states, np.concatenate(anchors), self.thin, records)
+            states, excess, _ = self.simulator.run(states, np.concatenate(anchors), thin, records)
             self.states = [states[run * windows : (run + 1) * windows] for run in range(_RUNS)]
             pieces.append(excess.reshape(_RUNS, windows, records, -1))
             if kept is not None:
@@ -85,7 +99,19 @@ class Ladder:
             for run, lower in np.argwhere(-self.simulator.rng.exponential(size=gain.shape) < gain):
                 if lower % 2 == turn % 2:
                     self.states[run][lower : lower + 2] = self.states[run][lower : lower + 2][::-1]
-        return Batch(anchors, np.concatenate(pieces, axis=2))
+        excess = np.concatenate(pieces[::skipped], axis=2)
+        return Batch(anchors, excess, completions(self.simulator, anchors, 2 * self.thin, 8, min(excess.shape[2], 512)))
+
+    @staticmethod
+    def kept_rows(batch: Batch) -> np.ndarray:
+        """Where the networks that `advance` kept stand among the batch's records, in the order kept."""
+        rows = np.arange(batch.excess[..., 0].size).reshape(batch.excess.shape[:3])
+        return np.moveaxis(rows[..., _RECORDS - 1 :: _RECORDS], 2, 0).ravel()
+
+    def source(self, draw: Callable[[int], np.ndarray], networks: int, stride: int) -> Batch:
+        """A `Source`. The windows stay where they are, so `draw` is of no use."""
+        records = max(networks // (_RUNS * len(self.centres)), 256)
+        return self.advance(records // max(_RECORDS // stride, 1), stride)
 
     def tune(self, matter: Callable[[Bank], np.ndarray]) -> Bank:
         """Centre the windows, and add more until they cover the natural parameters that `matter`, given a bank.
@@ -118,3 +144,4 @@ class Ladder:
         moves = naturals - naturals.mean(0)
         self._jitter = 0.6 * moves[self.simulator.rng.integers(len(moves), size=self._jitter.shape[:2])]
         self._jitter[..., len(self.simulator.model.observed) :] = 0
+        self.advance(4)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
-from bergm_jax.infer.optimise import Gaussian, maximise
+from bergm_jax.infer.optimise import Gaussian, inverse_root, maximise
 from bergm_jax.model.density import natural
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.identification import listing
@@ -23,10 +23,16 @@ class Location(NamedTuple):
     posterior: Gaussian  # in the prior's coordinates
     natural: np.ndarray  # where `trace` was simulated
     trace: Trace
+    given: Trace | None  # of the completions of the data, if some dyads are unobserved
+
+    @property
+    def data(self) -> np.ndarray:
+        """The data's expected excess statistics: 0 unless some dyads are unobserved."""
+        return np.zeros(self.trace.excess.shape[-1]) if self.given is None else self.given.sample.mean(0)
 
 
 def pseudo_mode(model: Specification, prior: Prior) -> Gaussian:
-    return maximise(prior, model.pseudo_likelihood.expand, np.zeros(len(model.names)))
+    return maximise(prior, model.mapping.pull_back(model.pseudo_likelihood.expand), prior.coordinates(model.start))
 
 
 def tether(model: Specification, theta: np.ndarray) -> np.ndarray:
@@ -34,55 +40,95 @@ def tether(model: Specification, theta: np.ndarray) -> np.ndarray:
 
     It hardly moves the mode of a sound model, and it stops an unsound one from running off while we look.
     """
-    return model.dependent / (8 * (np.diag(model.pseudo_likelihood.expand(theta).information) + model.units**2))
-
-
-def newton(simulator: Simulator, prior: Prior, at: np.ndarray, theta: np.ndarray, trace: Trace) -> Gaussian:
-    """The posterior if the statistics were normal, with the mean and covariance that they have in `trace`."""
-    mean, covariance = trace.sample.mean(0), np.atleast_2d(np.cov(trace.sample.T))
-    # A statistic that barely moved in a short run would get an unbounded step.
-    local = np.diag(simulator.model.pseudo_likelihood.expand(theta).information)
-    covariance += np.diag(np.where(np.diag(covariance) < 0.02 * local, 0.5 * local, 0))
-
-    def likelihood(other: np.ndarray) -> Quadratic:
-        pull = covariance @ (other - theta)
-        return Quadratic(-(other - theta) @ (mean + pull / 2), -mean - pull, covariance)
-
-    return maximise(prior, likelihood, at)
+    spread = np.diag(model.pseudo_likelihood.expand(model.mapping.eta(theta)).information)
+    return (model.dependent & model.holdable) / (8 * (spread + model.units**2))
 
 
 def wanted_networks(model: Specification) -> int:
     return 30 + 6 * len(model.names)
 
 
-def locate(simulator: Simulator, prior: Prior, start: np.ndarray, tau: np.ndarray) -> Location:
-    """The mode under the taper `tau`, by Newton steps within a trust region.
+def newton(
+    simulator: Simulator, prior: Prior, z: np.ndarray, at: np.ndarray, last: Location | None, patience: float
+) -> Location:
+    """Simulate at the natural parameters `at`, and find the posterior as if the statistics were normal."""
+    model, theta = simulator.model, prior.evaluate(z)[0]
 
-    Where the taper fails to hold a statistic to one kind of network, it is tightened.
+    def follow(chains: Simulator, before: Trace | None) -> Trace:
+        states, time = ([chains.start()] * CHAINS, None) if before is None else (before.states, before.time)
+        return settle(chains, states, at, wanted_networks(model), time, patience)
+
+    trace = follow(simulator, None if last is None else last.trace)
+    given = None if simulator.imputer is None else follow(simulator.imputer, None if last is None else last.given)
+    eta, mean, covariance = model.mapping.eta(theta), trace.sample.mean(0), trace.covariance
+    # A statistic that barely moved in a short run would get an unbounded step.
+    local = model.holdable * np.diag(model.pseudo_likelihood.expand(eta).information)
+    covariance += np.diag(np.where(np.diag(covariance) < 0.02 * local, 0.5 * local, 0))
+    if given is not None:
+        root = inverse_root(covariance + 1e-9 * np.eye(len(mean)))
+        lost = np.linalg.eigvalsh(root.T @ given.covariance @ root).max()
+        mean, covariance = mean - given.sample.mean(0), covariance - given.covariance * min(1, 0.85 / max(lost, 1e-9))
+
+    def likelihood(other: np.ndarray) -> Quadratic:
+        pull = covariance @ (other - eta)
+        return Quadratic(-(other - eta) @ (mean + pull / 2), -mean - pull, covariance)
+
+    return Location(maximise(prior, model.mapping.pull_back(likelihood), z), at, trace, given)
+
+
+def locate(simulator: Simulator, prior: Prior, start: np.ndarray, springs: np.ndarray) -> Location:
+    """The mode with `springs` added to the model's taper, by Newton steps within a trust region.
+
+    A spring that fails to hold its statistic to one kind of network is tightened.
     """
     model, z = simulator.model, start
-    states, time, radius, last = [simulator.start()] * CHAINS, None, 3.0 + len(z) ** 0.5, 0 * z
+    here, centre, radius, last = None, 0 * springs, 3.0 + len(z) ** 0.5, 0 * z
     for _ in range(_MAX_STEPS):
         theta, jacobian, own = prior.expand(z)
-        trace = settle(simulator, states, natural(theta, tau), wanted_networks(model), time, _PATIENCE)
-        states, time = trace.states, trace.time
-        posterior = newton(simulator, prior, z, theta, trace)
-        step, distance = posterior.centre - z, (posterior.standardise(z) ** 2).sum()
-        loose = (2 * tau * trace.sample.var(0) > 1.5) | ((last @ step < 0) & (2 * tau * trace.sample.mean(0) ** 2 > 9))
-        if loose.any():
-            tau = np.where(loose, 3 * tau, tau)
-        elif distance < 0.5 + 2 * len(z) / trace.size:
-            return Location(posterior, natural(theta, tau), trace)
-        metric = own.information + jacobian.T @ model.pseudo_likelihood.expand(theta).information @ jacobian
+        here = newton(
+            simulator, prior, z, model.natural(theta) + natural(2 * springs * centre, springs), here, _PATIENCE
+        )
+        step, distance = here.posterior.centre - z, (here.posterior.standardise(z) ** 2).sum()
+        off, stiffness = here.trace.sample - here.data, 2 * (springs + model.tau) * (springs > 0)
+        loose = (stiffness * off.var(0) > 1.5) | ((last @ step < 0) & (stiffness * off.mean(0) ** 2 > 9))
+        distance += stiffness @ (here.data - centre) ** 2
+        springs, centre = np.where(loose, 3 * springs + 2 * model.tau, springs), here.data
+        if not loose.any() and distance < 0.5 + 2 * len(z) / here.trace.size:
+            return here
+        local = model.mapping.pull_back(model.pseudo_likelihood.expand)(theta).information
+        metric = own.information + jacobian.T @ local @ jacobian
         if last.any():
             radius *= 1.5 if step @ metric @ last > 0 else 0.5
-        length = np.sqrt(max(distance, step @ metric @ step))
+        length = np.sqrt(max(distance, step @ metric @ step, 1e-12))
         radius = max(min(radius, length), 1)
         last = step * min(1, radius / length)
         z = z + last
-    off = np.abs(trace.sample.mean(0)) / np.maximum(trace.sample.std(0), 1e-9)
-    worst = [name for name, size in zip(model.names, off, strict=True) if size >= off.max() / 2]
+    scores = model.holdable * np.abs(off.mean(0)) / np.maximum(off.std(0), 1e-9)
+    worst = [name for name, score in zip(model.statistic_names, scores, strict=True) if score >= scores.max() / 2]
     raise ConvergenceError(
         f"No coefficients were found at which simulated networks match the observed {listing(worst)}."
         " Simplify those terms, or give their coefficients a tighter prior."
     )
+
+
+def hold(model: Specification, prior: Prior, rng: np.random.Generator) -> tuple[Simulator, Location]:
+    """The mode of the tethered model, and a simulator that is tuned to it."""
+    start = pseudo_mode(model, prior).centre
+    theta = prior.evaluate(start)[0]
+    held = locate(Simulator(model, theta, rng), prior, start, tether(model, theta))
+    simulator = Simulator(model, prior.evaluate(held.posterior.centre)[0], rng)
+    if held.given is not None and simulator.imputer is not None:
+        simulator.home = simulator.imputer.home = held.given.states[0]
+    return simulator, held
+
+
+def centre_taper(model: Specification) -> Specification:
+    """With unobserved dyads, a taper is centred on the statistics' expectation given the data, frozen here.
+
+    The seed is fixed, because the centre is part of the model.
+    """
+    if model.taper is None or not len(model.network.missing):
+        return model
+    model.check_identified()
+    held = hold(model.untapered(), model.prior, np.random.default_rng(0))[1]
+    return model.with_mapping(model.mapping.centred(held.data))

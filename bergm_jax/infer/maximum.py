@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from bergm_jax.errors import IdentificationError
+from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.optimise import maximise
+from bergm_jax.infer.strength import faint_prior
 from bergm_jax.model.density import log_taper
 from bergm_jax.model.factorised import Factorised
 from bergm_jax.model.identification import dependent_columns, listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
-_FAR = 40.0  # log-odds that stand for infinite ones
+FAR = 40.0  # log-odds that stand for infinite ones
 
 
 class Maximum(NamedTuple):
@@ -22,6 +24,15 @@ class Maximum(NamedTuple):
     covariance: np.ndarray
     log_likelihood: float
     log_likelihood_se: float = 0.0
+    r: float | None = None  # if it was estimated, or is one of a path
+    tapering: dict[str, np.ndarray] | None = None
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        return np.where(self.infinite != 0, np.copysign(np.inf, self.infinite), self.theta)
+
+    def errors(self, covariance: np.ndarray) -> np.ndarray:
+        return np.where(self.infinite != 0, np.nan, np.sqrt(np.abs(np.diag(covariance))))
 
 
 def recession(rows: np.ndarray) -> np.ndarray:
@@ -41,18 +52,14 @@ def recession(rows: np.ndarray) -> np.ndarray:
     return np.where(np.abs(direction) > 1e-7, direction, 0) / scale
 
 
-def maximise_factorised(
-    likelihood: Factorised, names: list[str], method: str, offset: np.ndarray | float = 0
-) -> Maximum:
-    """`offset` is added to each alternative's log-odds."""
+def maximise_factorised(likelihood: Factorised, names: list[str], method: str) -> Maximum:
     rows = likelihood.rows()
     if len(related := dependent_columns(rows)):
         raise IdentificationError(
             f"Changing one tie of this network says nothing about {listing([names[k] for k in related])}"
             f"{', taken apart' if len(related) > 1 else ''}, so the {method} is not unique. Use fit(), or drop a term."
         )
-    likelihood, flat = likelihood._replace(offset=offset), Prior.flat(len(names))
-    mode = maximise(flat, likelihood.expand, np.zeros(len(names)))
+    mode = maximise(Prior.flat(len(names)), likelihood.expand, np.zeros(len(names)))
     infinite = np.zeros(len(names))
     # Linear programming is slow on many rows, and only a vanishing curvature can mean a maximum at infinity.
     if np.linalg.norm(rows @ mode.root, axis=1).max() > 100:
@@ -61,12 +68,20 @@ def maximise_factorised(
     if infinite.any():
         # The dyads that the direction leaves alone settle the rest; a faint prior settles what they do not.
         faint = Prior(np.diag(np.abs(rows).max(0)) * 1e-5, np.zeros(()))
-        limit = likelihood._replace(offset=offset + _FAR * likelihood.alternatives @ infinite)
+        limit = likelihood._replace(offset=likelihood.offset + FAR * likelihood.alternatives @ infinite)
         mode = maximise(faint, limit.expand, np.zeros(len(names)))
-        theta, covariance = mode.centre + _FAR * infinite, mode.covariance
+        theta, covariance = mode.centre + FAR * infinite, mode.covariance
     return Maximum(method, theta, infinite, covariance, likelihood.log_likelihood(theta))
 
 
 def mple(model: Specification) -> Maximum:
-    table = model.pseudo_likelihood
-    return maximise_factorised(table, model.names, "MPLE", log_taper(model.tau, table.alternatives))
+    table, mapping = model.pseudo_likelihood, model.mapping
+    table = table._replace(offset=log_taper(model.tau, table.alternatives))
+    if not mapping.curves:
+        return maximise_factorised(
+            table.through(mapping.linear, np.split(model.natural(0 * model.start), 2)[0]), model.names, "MPLE"
+        )
+    likelihood = mapping.pull_back(table.expand, model.tau)
+    start = model.default_prior.evaluate(pseudo_mode(model, model.default_prior).centre)[0]
+    mode = maximise(faint_prior(model), likelihood, start)
+    return Maximum("MPLE", mode.centre, 0 * start, mode.covariance, likelihood(mode.centre).value)

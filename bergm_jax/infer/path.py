@@ -1,11 +1,13 @@
-"""The absolute value of log Z, by a path of simulations from a model whose dyads are independent."""
+"""The absolute value of log Z, by a path of simulations from a model in which it is known."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.optimise import maximise
+from bergm_jax.infer.sources import simulate_batch
 from bergm_jax.model.density import features, natural
 from bergm_jax.model.prior import DEFAULT_SD, Prior
 from bergm_jax.model.specification import Specification
@@ -19,29 +21,59 @@ class Measured(NamedTuple):
     error: float
 
 
-def independent_fit(model: Specification) -> tuple[np.ndarray, float]:
-    """Coefficients that are 0 for the dyad-dependent terms and fit the others, and log Z there."""
-    theta, free = np.zeros(len(model.names)), ~model.dependent
-    if free.any():
-        table = model.pseudo_likelihood.select(free)
-        weak = Prior(np.diag(np.abs(table.rows()).max(0)) / DEFAULT_SD**2, np.zeros(()))
-        theta[free] = maximise(weak, table.expand, theta[free]).centre
-    return theta, -model.pseudo_likelihood.log_likelihood(theta)
+def independent_fit(model: Specification, completions: bool = True) -> tuple[np.ndarray, float]:
+    """An η that is 0 for the dyad-dependent terms and fits the others, and log Z there.
 
-
-def log_normaliser(simulator: Simulator, target: np.ndarray, time: float, tolerance: float) -> Measured:
-    """log Z at the natural parameters `target`, within about `tolerance`. `time` is the chain's there.
-
-    The target should be tapered enough to hold the chain near the data, so that no phase boundary lies on the way.
+    Under constraints on the degrees it is taken where Z can be counted. Where it cannot, log Z is measured from its
+    value at η = 0, as in R: models under the same constraints can still be compared.
     """
-    theta, known = independent_fit(simulator.model)
-    origin = natural(theta, 0 * theta)
+    eta, free, (_, bounds, kept) = np.zeros(len(model.observed)), ~model.dependent, model.constraints
+    if kept == "edges" and bounds is None:
+        table = model.free_dyads
+        possible, tied = round(table.counts.sum()), round(table.counts[table.signs < 0].sum())
+        return eta, math.lgamma(possible + 1) - math.lgamma(tied + 1) - math.lgamma(possible - tied + 1)
+    if kept is not None or (bounds is not None and (bounds[..., 0].any() or "edges" not in model.statistic_names)):
+        return eta, 0.0
+    table = model.pseudo_likelihood if completions and bounds is None else model.free_dyads
+    if bounds is not None:
+        return _too_sparse_to_bind(model, bounds, completions)
+    if free.any():
+        # An offset stays as it is, so that an infinite one has the same meaning all along the path.
+        eta[free], free = model.mapping.offset[free], free & model.holdable
+        part = table.select(free)._replace(offset=table.alternatives @ eta)
+        weak = Prior(np.diag(np.abs(part.rows()).max(0)) / DEFAULT_SD**2, np.zeros(()))
+        eta[free] = maximise(weak, part.expand, eta[free]).centre if free.any() else []
+    return eta, -table.log_likelihood(eta)
+
+
+def _too_sparse_to_bind(model: Specification, bounds: np.ndarray, completions: bool) -> tuple[np.ndarray, float]:
+    """So few ties that no node reaches its bound: the chance that any does is under one in a hundred."""
+    from scipy.special import bdtrc
+
+    n, eta, edges = model.network.n_nodes, np.zeros(len(model.observed)), model.statistic_names.index("edges")
+    while (
+        eta[edges] > -40 and bdtrc(np.minimum(bounds[..., 1], n - 1), n - 1, 1 / (1 + np.exp(-eta[edges]))).sum() > 0.01
+    ):
+        eta[edges] -= 0.25
+    log_z = -model.free_dyads.log_likelihood(eta)
+    return eta, log_z - completions * len(model.network.missing) * np.logaddexp(0, eta[edges])
+
+
+def log_normaliser(
+    simulator: Simulator, target: np.ndarray, time: float, tolerance: float, completions: bool = True
+) -> Measured:
+    """Minus the log-likelihood at the natural parameters `target`, within about `tolerance`.
+
+    That is log Z, less the log of the same sum over the data's completions unless `completions` is off. `time` is the
+    chain's at the target, whose taper must hold it near the data: no phase boundary may lie on the way.
+    """
+    eta, known = independent_fit(simulator.model, completions)
+    origin = natural(eta, 0 * eta)
     thin, records, batches = int(max(time / 2, 300)), 12, []
 
     def simulate(fractions: np.ndarray) -> Batch:
         anchors = origin + fractions[:, None] * (target - origin)
-        excess = simulator.run([simulator.start()] * len(anchors), anchors, thin, records + 6).excess
-        return Batch(anchors[:, None], excess[:, None, 6:])
+        return simulate_batch(simulator, [simulator.start()], anchors, thin, 6, records, completions)
 
     # Anchors go evenly in thermodynamic length, about one standard deviation apart.
     fractions = np.linspace(0, 1, 12) ** 2
@@ -56,3 +88,12 @@ def log_normaliser(simulator: Simulator, target: np.ndarray, time: float, tolera
         if error <= tolerance or len(batches) == 4:
             return Measured(known + np.diff(bank.log_normaliser(ends))[0], error)
         records = int(len(bank) / count * np.clip(1.2 * (error / tolerance) ** 2 - 1, 0.5, 50))
+
+
+def log_likelihood(simulator: Simulator, bank: Bank, at: np.ndarray, held: np.ndarray, time: float) -> Measured:
+    """At the natural parameters `at`: by a path to the tethered ones `held`, and from there through `bank`."""
+    tolerance = np.clip(0.015 * np.sqrt(simulator.model.network.n_ties), 0.05, 1)
+    level, error = log_normaliser(simulator, held, time, tolerance)
+    ends = np.stack([held, at])
+    variance = bank.variance(bank.sensitivity(ends, np.array([[-1.0], [1.0]]))[0])[0]
+    return Measured(-level - np.diff(bank.log_normaliser(ends))[0], np.sqrt(error**2 + variance))

@@ -4,21 +4,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bergm_jax.errors import DegeneracyError
-from bergm_jax.infer.locate import Location, locate, newton, pseudo_mode, tether, wanted_networks
+from bergm_jax.errors import ConvergenceError, DegeneracyError
+from bergm_jax.infer.locate import Location, hold, locate, newton
 from bergm_jax.infer.path import log_normaliser
 from bergm_jax.infer.rivals import Rivals, find_rivals
-from bergm_jax.model.density import natural
+from bergm_jax.model.density import features
 from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
-from bergm_jax.simulate.mixing import Trace, settle
+from bergm_jax.simulate.mixing import SLOWEST, Trace, is_reached_from_nothing
 from bergm_jax.simulate.simulator import Simulator
 
 # A model is degenerate if other phases overrule all but this share of the coefficients that reproduce the data:
 # what is left lies more than three standard errors from them.
 _LEAST_SHARE = 0.0015
 _POINTS = 20_000
+# Umbrella windows can cover every network of an untapered model up to this many dyads.
+_SMALL = 200
+# Up to this many, one chain may well travel between the empty and the complete network.
+_TINY = 36
 
 
 class Pilot(NamedTuple):
@@ -26,91 +30,125 @@ class Pilot(NamedTuple):
     held: Location  # the mode of the tethered model
     rivals: Rivals | None  # those that matter, weighed against Z at `held.natural`
     points: np.ndarray  # rough posterior draws
-    trace: Trace | None  # the chain at their centre; None if it does not visit all that matters there
+    trace: Trace | None  # the chain at their centre; None if it does not visit all that matters, so a ladder must
+    given: Trace | None = None  # the chain over the unobserved dyads
 
 
-def prepare(model: Specification, prior: Prior, rng: np.random.Generator) -> Pilot:
-    start = pseudo_mode(model, prior).centre
-    theta = prior.evaluate(start)[0]
-    held = locate(Simulator(model, theta, rng), prior, start, model.tau + tether(model, theta))
-    simulator = Simulator(model, prior.evaluate(held.posterior.centre)[0], rng)
-    points = held.posterior.draw(rng, _POINTS)
-    rivals = _serious_rivals(simulator, held, prior.evaluate(points)[0]) if model.dependent.any() else None
-    survival = _survival(model, held, rivals, prior.evaluate(points)[0])
-    if survival.mean() < _LEAST_SHARE:
-        assert rivals is not None
-        winner = rivals.features[np.argmax(rivals.bounds(natural(np.split(held.natural, 2)[0], model.tau)))]
-        if not model.tau.any() or (winner[: len(theta)][model.dependent] > 0).any():
-            raise degeneracy(model, held, winner[: len(theta)])
-        return Pilot(simulator, held, rivals, points, None)
+def prepare(model: Specification, prior: Prior, rng: np.random.Generator, weakest: float = 1.0) -> Pilot:
+    """`weakest` is the least multiple of the model's τ that will be simulated."""
+    simulator, held = hold(model, prior, rng)
+    if model.network.n_dyads <= _TINY and (pilot := _roaming(simulator, prior, held, weakest)):
+        return pilot
+    points, is_tapered = held.posterior.draw(rng, _POINTS), model.tau.any()
+    theta = prior.evaluate(points)[0]
+    rivals = _serious_rivals(simulator, held, model.natural(theta[:2000], weakest * model.tau))
+    survival = _survival(held, rivals, model.natural(theta))
+    needs_ladder = Pilot(simulator, held, None, points[:2000], None, held.given)
+    if rivals is not None and survival.mean() < _LEAST_SHARE:
+        winner = np.split(rivals.features[np.argmax(rivals.bounds(model.natural(theta.mean(0))))], 2)[0]
+        if model.network.n_dyads <= _TINY or (is_tapered and (winner[model.dependent] <= 0).any()):
+            return needs_ladder
+        raise degeneracy(model, theta.mean(0), winner)
 
-    centre = np.average(points, 0, survival) if survival.mean() < 0.99 else held.posterior.centre
-    theta = prior.evaluate(centre)[0]
-    trace = settle(
-        simulator, held.trace.states, natural(theta, model.tau), 1.5 * wanted_networks(model), held.trace.time
-    )
-    if not trace.mixed or (model.tau.any() and not _is_reached_from_nothing(simulator, theta, trace)):
-        return Pilot(simulator, held, rivals, points, None)
-    if survival.mean() >= 0.99:
-        released = newton(simulator, prior, centre, theta, trace)
-        if (released.standardise(centre) ** 2).sum() > 25 + len(centre):
-            return Pilot(simulator, held, rivals, points, None)
-        points = released.draw(rng, _POINTS)
-        survival = _survival(model, held, rivals, prior.evaluate(points)[0])
-    return Pilot(simulator, held, rivals, rng.choice(points, 2000, p=survival / survival.sum()), trace)
+    is_cut = survival.mean() < 0.99
+    centre = np.average(points, 0, survival) if is_cut else held.posterior.centre
+    free, is_sound = _release(simulator, prior, centre, model.tau, held, stay=is_cut)
+    if is_sound and weakest < 1:
+        is_sound = _release(simulator, prior, free.posterior.centre, weakest * model.tau, free, stay=False)[1]
+    if not is_sound and not is_tapered and model.network.n_dyads > _SMALL:
+        away = free.trace.excess.mean(1) - held.data
+        farthest = np.argmax(np.abs(away / (held.trace.sample.std(0) + 1e-9)).max(1))
+        raise degeneracy(model, prior.evaluate(centre)[0], away[farthest])
+    if not is_sound or (is_tapered and is_cut):
+        return needs_ladder
+    if not is_cut:
+        points = free.posterior.draw(rng, _POINTS)
+        survival = _survival(held, rivals, model.natural(prior.evaluate(points)[0]))
+    return Pilot(simulator, held, rivals, rng.choice(points, 2000, p=survival / survival.sum()), free.trace, free.given)
 
 
-def _near_data(held: Location, theta: np.ndarray) -> np.ndarray:
+def _roaming(simulator: Simulator, prior: Prior, held: Location, weakest: float) -> Pilot | None:
+    """The pilot of a model whose chain visits every phase by itself, even under the weakest taper; else None."""
+    model, found = simulator.model, []
+    for tau in dict.fromkeys([1.0, weakest]):
+        try:
+            found.append(locate(simulator, prior, held.posterior.centre, (tau - 1) * model.tau))
+        except ConvergenceError:
+            return None
+        if not found[-1].trace.mixed or not is_reached_from_nothing(simulator, found[-1].natural, found[-1].trace):
+            return None
+    slowest = max(each.trace.time for each in found)
+    trace = found[0].trace._replace(time=slowest, size=found[0].trace.size * found[0].trace.time / slowest)
+    return Pilot(simulator, held, None, found[0].posterior.draw(simulator.rng, 2000), trace, found[0].given)
+
+
+def _release(
+    simulator: Simulator, prior: Prior, z: np.ndarray, tau: np.ndarray, last: Location, stay: bool
+) -> tuple[Location, bool]:
+    """Take the tether off, and move to the mode unless told to `stay`. Also says if one chain can sample there."""
+    model = simulator.model
+    for _ in range(4):
+        at = model.natural(prior.evaluate(z)[0], tau)
+        last = newton(simulator, prior, z, at, last, SLOWEST / 4 if tau.any() else SLOWEST)
+        distance = (last.posterior.standardise(z) ** 2).sum()
+        if not last.trace.mixed or distance > 50 + 2 * len(z):
+            break
+        if stay or distance < 1.5 + 3 * len(z) / last.trace.size:
+            return last, not tau.any() or is_reached_from_nothing(simulator, at, last.trace)
+        z = z + (last.posterior.centre - z) * min(1, 2 / distance**0.5)
+    return last, False
+
+
+def _near_data(held: Location, natural: np.ndarray) -> np.ndarray:
     """Roughly the log weight of the networks near the data, against Z at `held.natural`."""
-    shift, sample = theta - np.split(held.natural, 2)[0], held.trace.sample
-    return shift @ sample.mean(0) + ((shift @ np.atleast_2d(np.cov(sample.T))) * shift).sum(-1) / 2
+    eta, tau = np.split(natural - held.natural, 2, axis=-1)
+    slope = eta - 2 * tau * held.trace.sample.mean(0)
+    first_order = (natural - held.natural) @ features(held.trace.sample).mean(0)
+    return first_order + ((slope @ held.trace.covariance) * slope).sum(-1) / 2
 
 
-def _survival(model: Specification, held: Location, rivals: Rivals | None, theta: np.ndarray) -> np.ndarray:
+def _survival(held: Location, rivals: Rivals | None, natural: np.ndarray) -> np.ndarray:
     """The factor by which other phases cut the likelihood."""
     if rivals is None:
-        return np.ones(len(theta))
-    return np.exp(np.clip(_near_data(held, theta) - rivals.log_normaliser(natural(theta, model.tau)), -600, 0))
+        return np.ones(len(natural))
+    return np.exp(np.clip(_near_data(held, natural) - rivals.log_normaliser(natural), -600, 0))
 
 
-def _serious_rivals(simulator: Simulator, held: Location, theta: np.ndarray) -> Rivals | None:
-    """The phases that could outweigh the data's somewhere among `theta`, or a little beyond."""
-    model, centre, covariance = simulator.model, theta.mean(0), np.atleast_2d(np.cov(theta.T))
-    rivals = find_rivals(model, simulator.classes, centre, covariance, simulator.rng)
-    wide = centre + 1.5 * (theta[:2000] - centre)
-    best = (rivals.bounds(natural(wide, model.tau)) - _near_data(held, wide)[:, None]).max(0)
-    statistics = rivals.features[:, : len(centre)]
+def _serious_rivals(simulator: Simulator, held: Location, natural: np.ndarray) -> Rivals | None:
+    """The phases that could outweigh the data's somewhere among the rows of `natural`, or a little beyond."""
+    model, centre, covariance = simulator.model, natural.mean(0), np.cov(natural.T)
+    if not model.dependent.any() or model.constraints.is_dependent:
+        return None
+    size = len(model.observed)
+    rivals = find_rivals(model, simulator.classes, centre[:size], covariance[:size, :size], simulator.rng)
+    wide = centre + 1.5 * (natural - centre)
+    best = (rivals.bounds(wide) - _near_data(held, wide)[:, None]).max(0)
     # How many nats a rival gains over one posterior sd sets how well the data's own weight must be known.
-    slope = np.sqrt(((statistics @ covariance) * statistics).sum(1))
+    slope = np.sqrt(((rivals.features @ covariance) * rivals.features).sum(1))
     serious, tolerance = best > 0, np.inf
-    while serious.any() and (needed := np.clip(0.03 * slope[serious].min(), 0.15, None)) < tolerance:
+    while serious.any() and (needed := max(0.03 * slope[serious].min(), 0.4)) < tolerance:
         tolerance = needed if tolerance < np.inf else max(needed, 3.0)
-        level, error = log_normaliser(simulator, held.natural, held.trace.time, tolerance)
+        level, error = log_normaliser(simulator, held.natural, held.trace.time, tolerance, completions=False)
         serious, tolerance = best > level - 3 * error, min(tolerance, error)
+        # Where nearly all is overruled there is no boundary to place.
+        if (rivals.log_normaliser(natural) - _near_data(held, natural) > level + 3 * error).mean() > 0.999:
+            break
     if not serious.any():
         return None
     # The margin keeps noise from overruling the simulations where a "rival" is the data's own phase.
     return Rivals(rivals.features[serious], rivals.entropy[serious] - level - 0.5 - error)
 
 
-def _is_reached_from_nothing(simulator: Simulator, theta: np.ndarray, trace: Trace) -> bool:
-    """Whether chains begun at the empty network join those begun at the data."""
-    model = simulator.model
-    empty = simulator.start(model.network.ties[:0])
-    excess = simulator.run([empty] * 2, natural(theta, model.tau), int(trace.time) + 100, 40).excess[:, 20:]
-    return bool((np.abs(excess.mean(1) - trace.sample.mean(0)) <= 2 * trace.sample.std(0) + 0.1 * excess.std(1)).all())
-
-
-def degeneracy(model: Specification, held: Location, excess: np.ndarray) -> DegeneracyError:
-    """The refusal for a model that prefers networks with these `excess` statistics to the data."""
-    pull = np.where(model.dependent, np.split(held.natural, 2)[0] * excess, 0)
+def degeneracy(model: Specification, theta: np.ndarray, excess: np.ndarray) -> DegeneracyError:
+    """The refusal for a model that at `theta` prefers networks with these `excess` statistics to the data."""
+    suspects = model.dependent & model.holdable
+    pull = np.where(suspects, (model.mapping.eta(theta) if not model.mapping.curves else 1) * excess, 0)
     pull = pull if pull.max() > 0 else np.abs(pull)
-    guilty = np.flatnonzero(model.dependent & (pull >= 0.1 * pull.max()))
-    worst = np.argmax(pull)
-    remedy = "taper=Taper()" if model.taper is None else 'a stronger taper, such as taper=Taper(r=1, terms="all")'
+    guilty, worst = np.flatnonzero(suspects & (pull >= 0.1 * pull.max())), np.argmax(pull)
+    remedy = "taper=Taper()" if model.taper is None else 'a stronger taper, such as taper=Taper(r=1, terms="all"),'
     return DegeneracyError(
-        f"The model is degenerate in {listing([model.names[k] for k in guilty])}: no coefficients make it produce"
-        f" networks like the observed one. Those that suit the data give more weight to networks in which"
-        f" {model.names[worst]} is about {model.observed[worst] + excess[worst]:,.0f}, not"
-        f" {model.observed[worst]:,.0f}. Pass {remedy} to Model (--taper on the command line)."
+        f"The model is degenerate in {listing([model.statistic_names[k] for k in guilty] or model.names)}: no"
+        " coefficients make it produce networks like the observed one. Those that suit the data give more weight to"
+        f" networks in which {model.statistic_names[worst]} is about {model.observed[worst] + excess[worst]:,.0f},"
+        f" not {model.observed[worst]:,.0f}. Pass {remedy} to Model (--taper on the command line)."
     )

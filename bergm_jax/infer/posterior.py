@@ -5,18 +5,22 @@ from typing import Literal
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.exchange_run import Overruling, auxiliary_lengths, sample_exchange
 from bergm_jax.infer.nuts import sample_nuts
-from bergm_jax.infer.pilot import prepare
+from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.progress import Progress
-from bergm_jax.infer.surrogate import anchored, grow, sample_surrogate
+from bergm_jax.infer.strength import EstimatedTaper
+from bergm_jax.infer.surrogate import Assessment, grow, sample_surrogate
+from bergm_jax.infer.tapering import interpret
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.specification import Specification
+from bergm_jax.model.taper import DEFAULT_R, R_RANGE, rescaled
 
 type Method = Literal["auto", "exchange"]
 
 # The simulations are made worth this many times the wanted ESS, which leaves room for the error of the draws.
-_BANK_MARGIN = 1.3
+BANK_MARGIN = 1.3
 # With more coefficients, networks simulated at one point of the posterior say too little about the next.
 _MAX_BANK_COEFFICIENTS = 14
 
@@ -24,23 +28,79 @@ _MAX_BANK_COEFFICIENTS = 14
 def sample_posterior(
     model: Specification, method: Method, ess: float, chains: int, rng: np.random.Generator, progress: Progress
 ) -> Draws:
-    names = model.names
     if method == "auto" and model.exact_likelihood is not None:
-        return sample_nuts(model.exact_likelihood, model.prior, ess, chains, names, rng, progress)
+        return sample_nuts(model.exact_likelihood, model.prior, ess, chains, model.names, rng, progress)
     progress.report("finding the mode")
-    pilot, target = prepare(model, model.prior, rng), Target(model.prior, model.tau)
+    is_estimated = model.taper is not None and model.taper.is_estimated
+    names = model.names + ["r"] * is_estimated
+    pilot = prepare(model, model.prior, rng, (DEFAULT_R / R_RANGE[1]) ** 2 if is_estimated else 1)
+    if pilot.trace is None and method == "exchange":
+        raise ConvergenceError(
+            "This model's networks come in kinds that no auxiliary chain travels between, so the exchange algorithm"
+            ' would be wrong. Use method="auto", or a stronger taper.'
+        )
+    assessment = _simulate_likelihood(pilot, is_estimated, method, ess, progress)
+    if method == "auto" and assessment is not None and assessment.shortfall(BANK_MARGIN * ess) <= 1:
+        draws = sample_surrogate(assessment, ess, chains, names, rng)
+    else:
+        draws = _exchange(pilot, assessment, ess, chains, names, progress)
+    if not model.tau.any():
+        return draws
+    theta = draws.variables["theta"].mean((0, 1))
+    tau = rescaled(model, draws.variables["r"].mean()) if is_estimated else model.tau
+    bank = assessment.surrogate.bank if assessment is not None else _bank_at(pilot, model.natural(theta))
+    return draws._replace(tapering=interpret(model, bank, theta, tau))
+
+
+def _simulate_likelihood(
+    pilot: Pilot, is_estimated: bool, method: Method, ess: float, progress: Progress
+) -> Assessment | None:
+    """As much of a bank as is of use: enough for the posterior, or only for what the exchange algorithm needs."""
+    model, start = pilot.simulator.model, pilot.points.mean(0)
+    is_small = len(model.names) <= _MAX_BANK_COEFFICIENTS
     if pilot.trace is None:
-        raise ConvergenceError("unmixed")
-    lengths, points, surrogate = auxiliary_lengths(pilot.trace), pilot.points, None
-    is_small = len(names) <= _MAX_BANK_COEFFICIENTS
-    if is_small or pilot.rivals is not None:
-        # A draw costs the exchange algorithm about six auxiliary chains, and a network costs the bank half a time.
-        patience = 12 * ess * sum(lengths) / pilot.trace.time if is_small and method == "auto" else 0
-        assessment = grow(pilot, anchored(pilot, target), lambda bank: target, _BANK_MARGIN * ess, progress, patience)
-        if method == "auto" and assessment.shortfall(_BANK_MARGIN * ess) <= 1:
-            return sample_surrogate(assessment, ess, chains, names, rng)
-        surrogate = assessment.surrogate
+        patience = np.inf
+    elif is_small and method == "auto":
+        # A draw costs the exchange algorithm about eight auxiliary chains, and a network costs the bank half a time.
+        patience = 16 * ess * sum(auxiliary_lengths(pilot.trace)) / pilot.trace.time * (1 + 20 * is_estimated)
+    elif is_small or pilot.rivals is not None or is_estimated:
+        patience = np.inf if is_estimated else 0
+    else:
+        return None
+
+    def retarget(bank: Bank) -> Target:
+        return EstimatedTaper.tabulate(model, bank, start) if is_estimated else Target.of(model)
+
+    taus = rescaled(model, np.geomspace(*R_RANGE, 9)) if is_estimated else model.tau[None]
+    only_table = is_estimated and pilot.trace is not None and (method == "exchange" or not is_small)
+    return grow(pilot, taus, retarget, (3 if only_table else BANK_MARGIN) * ess, progress, patience, only_table)
+
+
+def _exchange(
+    pilot: Pilot, assessment: Assessment | None, ess: float, chains: int, names: list[str], progress: Progress
+) -> Draws:
+    target, overruling, points, shared = Target.of(pilot.simulator.model), None, pilot.points, None
+    if assessment is not None:
+        target, overruling = assessment.surrogate.target, Overruling.of(assessment.surrogate)
+        if isinstance(target, EstimatedTaper):
+            shared = assessment.table_ess
+            points = target.start(assessment.shape._replace(centre=points[0])).draw(pilot.simulator.rng, 2000)
         if assessment.thinness < 0.1:
-            points = assessment.cloud.resample(rng, 2000)
-    density = target, Overruling.of(surrogate)
-    return sample_exchange(pilot.simulator, density, points, lengths, ess, chains, names, progress)
+            points = assessment.cloud.resample(pilot.simulator.rng, 2000)
+    if pilot.trace is None or (shared is not None and shared.min() < 1.1 * ess):
+        assert assessment is not None
+        raise ConvergenceError(
+            f"The simulations pin the posterior down only to an ESS of {ess / assessment.shortfall(ess):.0f}: the"
+            " model's networks come in kinds that the chain seldom travels between. Pass a stronger taper to Model,"
+            " such as taper=Taper(r=1), or ask for a smaller ess."
+        )
+    lengths = auxiliary_lengths(pilot.trace)
+    imputation = 0 if pilot.given is None else pilot.given.time
+    density = target, overruling
+    return sample_exchange(pilot.simulator, density, points, lengths, ess, chains, names, progress, shared, imputation)
+
+
+def _bank_at(pilot: Pilot, natural: np.ndarray) -> Bank:
+    assert pilot.trace is not None
+    excess = pilot.simulator.run(pilot.trace.states, natural, int(pilot.trace.time), 512).excess
+    return Bank([Batch(np.tile(natural, (len(excess), 1, 1)), excess[:, None])])

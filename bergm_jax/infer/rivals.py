@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.graph import Bitset, padded_size
+from bergm_jax.model.constraints import matrix
 from bergm_jax.model.density import Numbers, features
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import all_dyads, change_statistics, increments, possible_ties, to_graph
@@ -33,10 +34,11 @@ class Rivals(NamedTuple):
 
 
 def find_rivals(
-    model: Specification, classes: np.ndarray, theta: np.ndarray, covariance: np.ndarray, rng: np.random.Generator
+    model: Specification, classes: np.ndarray, eta: np.ndarray, covariance: np.ndarray, rng: np.random.Generator
 ) -> Rivals:
-    """Networks shaped as the model would shape them near `theta`, were they nearly empty or nearly complete."""
-    network, ties = model.network, model.network.n_ties
+    """Networks shaped as the model would shape them near `eta`, were they nearly empty or nearly complete."""
+    network, table = model.network, model.free_dyads
+    ties, possible = round(table.counts[table.signs < 0].sum()), round(table.counts.sum())
     first, second, dyads = class_dyads(network, classes)
 
     def by_class(log_odds: np.ndarray) -> np.ndarray:
@@ -46,11 +48,11 @@ def find_rivals(
 
     when_full = change_statistics(model.terms, _complete(model), dyads)
     direction = covariance @ when_full.mean(0)
-    denser = theta + 4 * direction / np.sqrt(max(when_full.mean(0) @ direction, 1e-12))
+    denser = eta + 4 * direction / np.sqrt(max(when_full.mean(0) @ direction, 1e-12))
     when_empty = change_statistics(model.terms, to_graph(network, network.ties[:0]), dyads)
-    least = min(2 * ties + 1, (ties + network.n_dyads + 1) // 2)
-    sparse = _family(model, classes, by_class(when_empty @ theta), (0, least - 1), rng)
-    dense = _family(model, classes, by_class(when_full @ denser), (least, network.n_dyads), rng)
+    least = min(2 * ties + 1, (ties + possible + 1) // 2)
+    sparse = _family(model, classes, by_class(when_empty @ eta), (0, least - 1), rng)
+    dense = _family(model, classes, by_class(when_full @ denser), (least, possible), rng)
     return Rivals(*map(np.concatenate, zip(sparse, dense, strict=True)))
 
 
@@ -58,6 +60,8 @@ def _complete(model: Specification) -> Bitset:
     network, nodes = model.network, np.arange(padded_size(model.network.n_nodes))
     adjacency = possible_ties(network, nodes[:, None], nodes) & (nodes < network.n_nodes)
     adjacency[network.n_nodes :] = False
+    if (free := model.constraints.free) is not None:
+        adjacency[: len(free), : len(free)] &= free | matrix(network, network.ties)
     return Bitset.from_matrix(adjacency if network.directed else adjacency | adjacency.T, network.directed)
 
 
@@ -68,21 +72,21 @@ def _family(
 
     Adding dyads in the order of their latent logistic thresholds passes through a draw from every one of them.
     """
-    network, width = model.network, len(log_odds)
+    network, width, possible = model.network, len(log_odds), round(model.free_dyads.counts.sum())
     draws: list[tuple[np.ndarray, np.ndarray]] = []
     shifts, work = None, 0
     while len(draws) < 16 and work < 40_000:
         pieces, dyad_counts = [], np.zeros(log_odds.size)
-        for dyads in all_dyads(network):
+        for dyads in all_dyads(network, model.constraints.free):
             cell = classes[dyads[:, 0]] * width + classes[dyads[:, 1]]
             dyad_counts += np.bincount(cell, minlength=log_odds.size)
             threshold = rng.logistic(size=len(dyads)) - log_odds.flat[cell]
-            near = (threshold < _REACH) | (network.n_dyads <= _EXACT_TIES)
+            near = (threshold < _REACH) | (possible <= _EXACT_TIES)
             pieces.append((dyads[near].astype(np.int32), threshold[near], log_odds.flat[cell[near]]))
         dyads, threshold, own_odds = map(np.concatenate, zip(*pieces, strict=True))
         order = np.argsort(threshold)
         if shifts is None:
-            shifts = _shifts(threshold[order], *sizes, network.n_dyads)
+            shifts = _shifts(threshold[order], *sizes, possible)
         counts = np.searchsorted(threshold[order], shifts)
         order = order[: counts.max(initial=0)]
         odds_present = np.append(0, np.cumsum(own_odds[order]))[counts] + counts * shifts
@@ -103,7 +107,10 @@ def _shifts(thresholds: np.ndarray, least: int, most: int, every: int) -> np.nda
 
 
 def _excess_along(model: Specification, ties: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The excess statistics of the networks made of the first `counts` of `ties`."""
+    """The excess statistics of the networks made of the fixed ties and the first `counts` of `ties`."""
+    if (free := model.constraints.free) is not None:
+        fixed = model.network.ties[~free[tuple(model.network.ties.T)]]
+        ties, counts = np.vstack([fixed, ties]), counts + len(fixed)
     rank, exact = np.arange(len(ties)), max(_EXACT_TIES, 4 * model.network.n_ties)
     stride = 2 ** np.log2(np.maximum(2 * rank // exact, 1)).astype(int)
     wanted = rank % stride == 0

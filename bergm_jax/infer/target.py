@@ -1,6 +1,6 @@
 """What a posterior sampler moves, and how that maps to the model's parameters."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import numpy as np
@@ -8,8 +8,10 @@ from jaxtyping import Float
 
 from bergm_jax.infer.bank import Bank
 from bergm_jax.infer.optimise import Gaussian
-from bergm_jax.model.density import Numbers, natural
+from bergm_jax.model.coefficients import Coefficients
+from bergm_jax.model.density import Numbers
 from bergm_jax.model.prior import Prior
+from bergm_jax.model.specification import Specification
 
 
 class Target(eqx.Module):
@@ -17,11 +19,16 @@ class Target(eqx.Module):
 
     prior: Prior
     tau: Float[np.ndarray, " statistics"]
+    mapping: Coefficients
+
+    @classmethod
+    def of(cls, model: Specification) -> Self:
+        return cls(model.prior, model.tau, model.mapping)
 
     def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
         """The natural parameters at `z`, and the log density of `z` without the likelihood."""
         theta, log_prior = self.prior.evaluate(z)
-        return natural(theta, self.tau), log_prior
+        return self.mapping.natural(theta, self.tau), log_prior
 
     def variables(self, z: np.ndarray) -> dict[str, np.ndarray]:
         """What the user sees."""
@@ -35,7 +42,7 @@ class Target(eqx.Module):
         """A first guess at the posterior of z, given one in the prior's coordinates."""
         return coefficients
 
-    def sensitivity(self, bank: Bank, z: np.ndarray, loadings: np.ndarray) -> np.ndarray | float:
+    def sensitivity(self, model: Specification, bank: Bank, z: np.ndarray, loadings: np.ndarray) -> np.ndarray | float:
         """How `loadings.T @` the log density moves with the bank's log weights, if it was built from them."""
         return 0.0
 
@@ -49,3 +56,5 @@ class Draws(NamedTuple):
     settings: dict[str, Any]
     # For each reported quantity, the effective size of the simulations that all draws share, if there are any.
     shared_ess: np.ndarray | None = None
+    # The taper's diagnostics at the posterior mean, as `tapering.interpret` gives them.
+    tapering: dict[str, np.ndarray] | None = None

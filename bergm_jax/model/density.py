@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 Numbers = Any  # a NumPy or a JAX array
+NORMAL_KURTOSIS, KURTOSIS_SD = 3.0, 0.6
 
 
 def namespace(*arrays: Any) -> ModuleType:
@@ -47,3 +48,23 @@ def log_sum_exp(x: Numbers) -> Numbers:
     xp = namespace(x)
     top = x.max(-1)
     return top + xp.log(xp.exp(x - top[..., None]).sum(-1))
+
+
+def kurtosis(statistics: Numbers, log_weights: Numbers) -> Numbers:
+    """Of each column of `statistics`, whose rows have these unnormalised log weights. A constant counts as normal."""
+    xp = namespace(statistics, log_weights)
+    weights = xp.exp(log_weights - log_sum_exp(log_weights))
+    squares = (statistics - weights @ statistics) ** 2
+    variance = weights @ squares
+    varies = variance > 1e-12
+    return xp.where(varies, weights @ squares**2 / xp.where(varies, variance, 1) ** 2, NORMAL_KURTOSIS)
+
+
+def kurtosis_penalty(eta: Numbers, tau: Numbers, excess: Numbers, log_weights: Numbers = 0.0) -> Numbers:
+    """Handcock's penalty ½ mean(((K − 3) / 0.6)²) over the tapered statistics' kurtoses K. Subtract it.
+
+    `excess` holds g(y) − m for simulated networks, one in each row. If they were simulated at (η₀, τ₀), their
+    `log_weights` are −(excess @ η₀ + log_taper(τ₀, excess)). Reweighting is sound toward stronger tapers only.
+    """
+    deviations = kurtosis(excess, excess @ eta + log_taper(tau, excess) + log_weights) - NORMAL_KURTOSIS
+    return ((tau > 0) * (deviations / KURTOSIS_SD) ** 2).sum() / (2 * namespace(tau).maximum((tau > 0).sum(), 1))

@@ -45,19 +45,34 @@ class Factorised(NamedTuple):
     def rows(self) -> Float[np.ndarray, "rows statistics"]:
         return self.alternatives.reshape(-1, self.alternatives.shape[-1])
 
+    def spread(self, k: int) -> tuple[float, float]:
+        """A covariate's mean and standard deviation over the dyads; for an indicator, its low value and its step."""
+        values = self.alternatives[:, 0, k] * self.signs
+        if len(levels := np.unique(values)) <= 2:
+            low = levels[np.argmin(np.abs(levels))]
+            return (low, np.ptp(levels)) if len(levels) == 2 else (0.0, abs(low) or 1.0)
+        centre = np.average(values, weights=self.counts)
+        return centre, np.sqrt(np.average((values - centre) ** 2, weights=self.counts))
+
+    def through(self, linear: np.ndarray, offset: np.ndarray) -> "Factorised":
+        """As a function of θ, where η = θ @ linear + offset."""
+        return self._replace(alternatives=self.alternatives @ linear.T, offset=self.offset + self.alternatives @ offset)
+
     def select(self, kept: np.ndarray) -> "Factorised":
         return self._replace(alternatives=self.alternatives[..., kept])
 
 
 def _merge(pieces: Iterable[tuple[np.ndarray, np.ndarray]]) -> Factorised:
     def distinct(alternatives: np.ndarray, counts: np.ndarray, signs: np.ndarray) -> Factorised:
-        table = pd.DataFrame(alternatives.reshape(len(counts), -1), copy=False).assign(sign=signs)
+        table = pd.DataFrame(alternatives.reshape(len(counts), np.prod(alternatives.shape[1:])), copy=False).assign(
+            sign=signs
+        )
         codes, seen = pd.factorize(pd.util.hash_pandas_object(table, index=False))
         example = np.empty(len(seen), int)
         example[codes] = np.arange(len(codes))
         return Factorised(alternatives[example], np.bincount(codes, counts), signs[example])
 
-    parts = [distinct(piece, np.ones(len(signs)), signs) for piece, signs in pieces if len(signs)]
+    parts = [distinct(piece, np.ones(len(signs)), signs) for piece, signs in pieces]
     return distinct(*map(np.concatenate, zip(*(part[:3] for part in parts), strict=True)))
 
 
@@ -68,9 +83,9 @@ def _toggles(terms: Terms, network: Network, ties: np.ndarray, dyads: np.ndarray
     return (sign[:, None] * change_statistics(terms, to_graph(network, ties), dyads))[:, None], sign
 
 
-def by_tie(terms: Terms, network: Network) -> Factorised:
+def by_tie(terms: Terms, network: Network, among: np.ndarray | None = None) -> Factorised:
     """The pseudo-likelihood: each tie given all others. It is the likelihood if no term looks at other ties."""
-    return _merge(_toggles(terms, network, network.ties, dyads) for dyads in all_dyads(network))
+    return _merge(_toggles(terms, network, network.ties, dyads) for dyads in all_dyads(network, among))
 
 
 def by_pair(terms: Terms, network: Network) -> Factorised:

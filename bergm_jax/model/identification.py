@@ -3,7 +3,8 @@
 import numpy as np
 
 from bergm_jax.errors import IdentificationError
-from bergm_jax.model.statistics import Terms, all_dyads, increments, possible_ties
+from bergm_jax.model.constraints import Constraints
+from bergm_jax.model.statistics import Terms, all_dyads, increments
 from bergm_jax.network import Network
 
 _PROBES = 16384
@@ -26,24 +27,30 @@ def listing(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))
 
 
-def check_identified(names: list[str], terms: Terms, network: Network, rows: np.ndarray) -> None:
-    """`rows` are change statistics of the observed network.
+def _probes(terms: Terms, network: Network, constraints: Constraints) -> np.ndarray:
+    """Change statistics met while random networks fill up, evenly and from one corner."""
+    rng, free = np.random.default_rng(0), constraints.free
+    share = _PROBES / (network.n_dyads if free is None else free.sum())
+    dyads = np.concatenate([block[rng.random(len(block)) < share] for block in all_dyads(network, free)])
+    crowd = np.concatenate([block[block.max(1) < 128] for block in all_dyads(network, free)])
+    orders = [rng.permutation(dyads) for _ in range(min(32, 1 + int(share)))] + [dyads, crowd, rng.permutation(crowd)]
+    return np.concatenate([increments(terms, network, order) for order in orders])
+
+
+def check_identified(
+    names: list[str], terms: Terms, network: Network, rows: np.ndarray, jacobian: np.ndarray, constraints: Constraints
+) -> None:
+    """`rows` are the changes that moves from the observed network make, and `jacobian` leads from them to `names`.
 
     A relation among them may hold for this network alone, as when no node is near the degree that a term counts.
-    So it must also hold while random networks fill up.
+    So it must also hold in other networks.
     """
-    if not len(dependent_columns(rows)):
-        return
-    rng = np.random.default_rng(0)
-    dyads = np.concatenate([block[rng.random(len(block)) * network.n_dyads < _PROBES] for block in all_dyads(network)])
-    crowd = np.argwhere(np.ones((min(network.n_nodes, 128),) * 2))
-    crowd = crowd[possible_ties(network, *crowd.T)]
-    orders = [rng.permutation(dyads) for _ in range(min(32, 1 + _PROBES // network.n_dyads))]
-    orders += [dyads, crowd, rng.permutation(crowd)]
-    related = dependent_columns(np.concatenate([rows, *(increments(terms, network, order) for order in orders)]))
+    related = dependent_columns(rows @ jacobian.T)
+    if len(related) and constraints.kept is None:
+        related = dependent_columns(np.concatenate([rows, _probes(terms, network, constraints)]) @ jacobian.T)
     if len(related) == 1:
         raise IdentificationError(
-            f"{names[related[0]]} has the same value in every network on these nodes, so its coefficient means"
+            f"{names[related[0]]} has the same value in every possible network, so its coefficient means"
             " nothing. Drop the term, or leave that level out with levels=."
         )
     if len(related):

@@ -1,6 +1,6 @@
 """The prior on the coefficients, written in coordinates z that range over the whole real line."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import equinox as eqx
@@ -15,6 +15,7 @@ from bergm_jax.model.density import Numbers, namespace
 from bergm_jax.model.factorised import Quadratic
 
 DEFAULT_SD = 10.0
+DECAY_PRIOR = np.log(0.5), 0.75  # of its logarithm: 95% lies between 0.11 and 2.2
 
 
 class Prior(eqx.Module):
@@ -58,6 +59,14 @@ class Prior(eqx.Module):
         curvatures = np.maximum(curvatures, 0) + 1e-4 * (curvatures <= 0)
         return theta, jacobian, Quadratic(value, gradient, (axes * curvatures) @ axes.T)
 
+    def coordinates(self, theta: np.ndarray) -> np.ndarray:
+        """The z of `theta`, with 0 for a coefficient that lies outside its prior's support."""
+        z = theta.copy()
+        for distribution, place in zip(self.distributions, self.places, strict=True):
+            if theta[list(place)].any():
+                z[list(place)] = _transform(distribution).inv(theta[list(place)])
+        return np.where(np.isfinite(z), z, 0)
+
     def describe(self) -> list[str]:
         """Each coefficient's marginal prior, in words."""
         default = self.standardise.any(0)
@@ -96,7 +105,9 @@ def _derivatives(prior: Prior, z: Numbers) -> tuple:
     return prior.evaluate(z), jax.jacfwd(prior.evaluate)(z), jax.hessian(lambda z: prior.evaluate(z)[1])(z)
 
 
-def build_prior(given: Any, names: list[str], centres: np.ndarray, units: np.ndarray) -> Prior:
+def build_prior(
+    given: Any, names: list[str], centres: np.ndarray, units: np.ndarray, decays: Sequence[str] = ()
+) -> Prior:
     """The user's distributions, and the default for the other coefficients.
 
     The default is Normal(0, 10²) for the effect of one of a covariate's `units`, and for `edges` with the covariates
@@ -111,7 +122,14 @@ def build_prior(given: Any, names: list[str], centres: np.ndarray, units: np.nda
         places = tuple((names.index(name),) for name in given)
         distributions = tuple(_checked(distribution, 1) for distribution in given.values())
     else:
-        places, distributions = (tuple(range(len(names))),), (_checked(given, len(names)),)
+        # One distribution for all is not meant for a decay, which cannot be negative.
+        covered = [k for k, name in enumerate(names) if name not in decays or np.prod(_shape(given)) == len(names)]
+        places, distributions = (tuple(covered),), (_checked(given, len(covered)),)
+    for k in (names.index(name) for name in decays):
+        if not any(k in place for place in places):
+            from numpyro.distributions import LogNormal
+
+            places, distributions = (*places, (k,)), (*distributions, _checked(LogNormal(*DECAY_PRIOR), 1))
     default = np.setdiff1d(np.arange(len(names)), [k for place in places for k in place])
     standardise = np.diag(units)
     if "edges" in names:
@@ -120,7 +138,7 @@ def build_prior(given: Any, names: list[str], centres: np.ndarray, units: np.nda
     return Prior(standardise[default] / DEFAULT_SD, np.asarray(log_constant), distributions, places)
 
 
-def _checked(distribution: Any, size: int) -> Any:
+def _shape(distribution: Any) -> tuple[int, ...]:
     from numpyro.distributions import Distribution
 
     if not isinstance(distribution, Distribution) or distribution.is_discrete:
@@ -128,7 +146,11 @@ def _checked(distribution: Any, size: int) -> Any:
             "A prior is a continuous NumPyro distribution, such as numpyro.distributions.Normal(0, 5),"
             f" or a dict of them by coefficient name; not {distribution!r}."
         )
-    if distribution.shape() not in ((), (1,), (size,)) or distribution.event_shape not in ((), (size,)):
+    return distribution.shape()
+
+
+def _checked(distribution: Any, size: int) -> Any:
+    if _shape(distribution) not in ((), (1,), (size,)) or distribution.event_shape not in ((), (size,)):
         raise InputError(f"The prior has shape {distribution.shape()}, but it is for {size} coefficient(s).")
     distribution = distribution if distribution.event_shape else distribution.expand((size,))
     transform = _transform(distribution)

@@ -1,15 +1,21 @@
-"""A checked model on the host: its terms, observed statistics, prior and taper."""
+"""A checked model on the host: its terms, observed statistics, prior, taper and constraints."""
 
+import copy
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bergm_jax.errors import InputError, suggest
+from bergm_jax.model.coefficients import INFINITE, Coefficients, build_coefficients, coefficient_names, with_summary
+from bergm_jax.model.constraints import build_constraints
+from bergm_jax.model.density import Numbers
 from bergm_jax.model.factorised import Factorised, by_pair, by_tie
 from bergm_jax.model.formula import build_blocks
-from bergm_jax.model.identification import check_identified
+from bergm_jax.model.identification import check_identified, listing
+from bergm_jax.model.neighbourhood import pseudo_likelihood
 from bergm_jax.model.prior import Prior, build_prior
 from bergm_jax.model.statistics import increments
 from bergm_jax.model.taper import Taper
@@ -19,80 +25,182 @@ MAX_NODES = 10_000
 
 
 class Specification:
-    def __init__(self, formula: str, network: Network, prior: Any = None, taper: Taper | None = None) -> None:
+    """`names` are those of the coefficients θ that are estimated, and `statistic_names` those of the statistics.
+
+    They differ where the model has offsets or curved terms; `natural` leads from the one to the other.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        network: Network,
+        prior: Any = None,
+        taper: Taper | None = None,
+        constraints: str | None = None,
+        offset: Any = None,
+    ) -> None:
         _check_inputs(network, taper)
-        self.formula, self.network, self.taper, self.given_prior = formula, network, taper, prior
-        labels, self.blocks = zip(*build_blocks(formula, network), strict=True)
-        self.names = [name for block in self.blocks for name in block.names]
-        self.statistic_names = self.names
+        self.formula, self.network, self.taper = formula, network, taper
+        self.given_prior, self.given_constraints, self.given_offset = prior, constraints, offset
+        labels, blocks = zip(*build_blocks(formula, network), strict=True)
+        self.blocks = [with_summary(block) for block in blocks]
+        self.constraints = build_constraints(constraints, network)
+        self._mapping = build_coefficients(self.blocks, offset)
+        self.names = [name for block in self.blocks if not block.offset for name in coefficient_names(block)]
+        self.statistic_names = [name for block in self.blocks for name in block.names]
         self.terms = tuple(block.term for block in self.blocks)
         self.dependent = self._per_statistic([block.dependent for block in self.blocks])
+        last = [np.arange(len(block.names)) == len(block.names) - 1 for block in self.blocks]
+        curved = self._per_statistic([block.curve is not None for block in self.blocks])
+        self.shown = ~(curved & np.concatenate(last))  # the statistics that R has too
+        self.holdable = ~(curved & self.shown) & ~self._per_statistic([block.offset for block in self.blocks])
         self.empty = self._per_statistic([block.empty for block in self.blocks]).astype(float)
         self.observed = self.statistics(network.ties)
-        self.tau = np.zeros(len(self.names))
-        if taper is not None:
-            self.tau = taper.strengths(self.names, self._per_statistic(labels).tolist(), self.dependent, self.observed)
+        self._labels = self._per_statistic(labels)
+        self.tau = self._strengths(self.observed)
         if prior is not None:
-            build_prior(prior, self.names, 0 * self.tau, 1 + 0 * self.tau)
+            build_prior(prior, self.names, np.zeros(len(self.names)), np.ones(len(self.names)), self._decays)
 
     def _per_statistic(self, per_block: Any) -> np.ndarray:
         return np.concatenate([np.broadcast_to(x, len(b.names)) for x, b in zip(per_block, self.blocks, strict=True)])
 
+    def _strengths(self, centre: np.ndarray) -> np.ndarray:
+        tau, held = np.zeros(len(centre)), self.holdable
+        if self.taper is not None:
+            names = np.array(self.statistic_names)[held].tolist()
+            tau[held] = self.taper.strengths(names, self._labels[held].tolist(), self.dependent[held], centre[held])
+        return tau
+
+    @property
+    def _decays(self) -> list[str]:
+        return [block.curve.names[1] for block in self.blocks if block.curve is not None and not block.offset]
+
     def statistics(self, ties: np.ndarray) -> np.ndarray:
         return self.empty + increments(self.terms, self.network, ties).sum(0)
 
+    def table(self, statistics: np.ndarray) -> pd.DataFrame:
+        """Rows of statistics as users see them."""
+        return pd.DataFrame(statistics[:, self.shown], columns=np.array(self.statistic_names)[self.shown].tolist())
+
+    @property
+    def mapping(self) -> Coefficients:
+        if np.isnan(self._mapping.offset).any():
+            missing = [name for block in self.blocks if block.offset for name in coefficient_names(block)]
+            raise InputError(f"Give the coefficient of {listing(missing)} with Model(..., offset=[...]).")
+        return self._mapping
+
+    def natural(self, theta: Numbers, tau: Numbers | None = None) -> Numbers:
+        """The natural parameters at `theta`, under the model's own taper or under `tau`. Leading axes are kept."""
+        return self.mapping.natural(theta, self.tau if tau is None else tau)
+
+    def with_mapping(self, mapping: Coefficients) -> "Specification":
+        """The same model with other offsets, or with its taper centred elsewhere."""
+        other = copy.copy(self)
+        other._mapping, other.tau = mapping, self._strengths(self.observed + mapping.centre)
+        return other
+
+    def untapered(self) -> "Specification":
+        other = copy.copy(self)
+        other.taper, other.tau = None, 0 * self.tau
+        return other
+
+    def by_coefficient(self, values: np.ndarray) -> np.ndarray:
+        """Values for the statistics, along the last axis, as values for the coefficients of the same names; else 0."""
+        return values @ np.equal.outer(self.statistic_names, self.names)
+
     def coefficients(self, theta: Any) -> np.ndarray:
         """A user's coefficients as a vector: they may come in order, or by name."""
-        if isinstance(theta, Mapping) or (hasattr(theta, "keys") and theta.index.dtype.kind != "i"):
+        if isinstance(theta, Mapping) or (isinstance(theta, pd.Series) and theta.index.dtype.kind != "i"):
             theta = dict(theta)
             for name in theta:
                 if name not in self.names:
-                    raise InputError(f"{name!r} is not a coefficient. {suggest(name, self.names)}")
+                    raise InputError(f"{name!r} is not a coefficient to estimate. {suggest(name, self.names)}")
             theta = [theta[name] for name in self.names if name in theta]
         try:
             vector = np.atleast_1d(np.asarray(theta, float))
         except (TypeError, ValueError):
             vector = np.array([np.nan])
-        if vector.shape != self.observed.shape or not np.isfinite(vector).all():
+        if vector.shape != (len(self.names),) or not np.isfinite(vector).all():
             raise InputError(f"theta needs one finite number for each of {', '.join(self.names)}.")
         return vector
 
     @cached_property
+    def start(self) -> np.ndarray:
+        """Coefficients to start from: 0, but with each curved term switched on, so that its decay matters."""
+        guesses = {}
+        for curve in (block.curve for block in self.blocks if block.curve is not None):
+            guesses |= {curve.names[0]: 0.1, curve.names[1]: max(curve.start, 0.1)}
+        return np.array([guesses.get(name, 0.0) for name in self.names])
+
+    @cached_property
     def pseudo_likelihood(self) -> Factorised:
-        return by_tie(self.terms, self.network)
+        """As a function of η."""
+        return pseudo_likelihood(self.terms, self.network, self.constraints)
+
+    @cached_property
+    def free_dyads(self) -> Factorised:
+        """One factor for each dyad that may vary, observed or not, whatever the constraints on degrees."""
+        if self.constraints.is_dependent or len(self.network.missing):
+            return by_tie(self.terms, self.network, self.constraints.free)
+        return self.pseudo_likelihood
+
+    @property
+    def n_observed_dyads(self) -> int:
+        """The number of dyads that are observed and not fixed."""
+        free, missing = self.constraints.free, self.network.missing
+        return round(self.free_dyads.counts.sum()) - (len(missing) if free is None else free[tuple(missing.T)].sum())
 
     @cached_property
     def units(self) -> np.ndarray:
-        """The least that one tie changes each statistic by, if that is more than 1."""
+        """The least that one move changes each statistic by, if that is more than 1."""
         sizes = np.abs(self.pseudo_likelihood.rows())
-        return np.maximum(np.where(sizes.any(0), np.where(sizes > 0, sizes, np.inf).min(0), 1), 1)
+        return np.maximum(np.where(sizes.any(0), np.where(sizes > 0, sizes, np.inf).min(0, initial=np.inf), 1), 1)
+
+    @property
+    def exact_likelihood(self) -> Factorised | None:
+        """The likelihood as a function of θ, if it is a product over dyads."""
+        return None if self._by_dyad is None else self._by_dyad.through(self.mapping.linear, self.mapping.offset)
 
     @cached_property
-    def exact_likelihood(self) -> Factorised | None:
-        """The likelihood, if it is a product over dyads."""
-        if self.tau.any() or any(block.dependent and not block.reciprocal for block in self.blocks):
+    def _by_dyad(self) -> Factorised | None:
+        if (
+            self.tau.any()
+            or self.constraints.is_dependent
+            or any(b.dependent and not b.reciprocal for b in self.blocks)
+        ):
             return None
-        return by_pair(self.terms, self.network) if self.dependent.any() else self.pseudo_likelihood
+        if not self.dependent.any():
+            return self.pseudo_likelihood
+        is_whole = self.constraints.free is None and not len(self.network.missing)
+        return by_pair(self.terms, self.network) if is_whole else None
 
     @cached_property
     def prior(self) -> Prior:
-        centres, units = np.zeros(len(self.names)), np.ones(len(self.names))
-        for k in np.flatnonzero(self._per_statistic([block.covariate for block in self.blocks])):
-            centres[k], units[k] = self._spread(int(k))
-        return build_prior(self.given_prior, self.names, centres, units)
+        return self._prior(self.given_prior)
 
-    def _spread(self, k: int) -> tuple[float, float]:
-        """A covariate's mean and standard deviation over the dyads; for an indicator, its low value and its step."""
-        table = self.pseudo_likelihood
-        values = table.rows()[:, k] * table.signs
-        if len(levels := np.unique(values)) <= 2:
-            low = levels[np.argmin(np.abs(levels))]
-            return (low, np.ptp(levels)) if len(levels) == 2 else (0.0, abs(low))
-        centre = np.average(values, weights=table.counts)
-        return centre, np.sqrt(np.average((values - centre) ** 2, weights=table.counts))
+    @cached_property
+    def default_prior(self) -> Prior:
+        return self._prior(None)
+
+    def _prior(self, given: Any) -> Prior:
+        centres, units = np.zeros(len(self.observed)), np.ones(len(self.observed))
+        for k in np.flatnonzero(self._per_statistic([block.covariate for block in self.blocks])):
+            centres[k], units[k] = self.free_dyads.spread(int(k))
+        linear = self._mapping.linear
+        return build_prior(given, self.names, linear @ centres, 1 + linear @ (units - 1), self._decays)
 
     def check_identified(self) -> None:
-        check_identified(self.names, self.terms, self.network, self.pseudo_likelihood.rows())
+        """Refuse what could not be fitted, before any long work."""
+        rows, offset = self.pseudo_likelihood.rows(), self.mapping.offset
+        if not self.names:
+            raise InputError("Every term is an offset, so there is nothing to estimate.")
+        if not len(rows):
+            raise InputError("No observed tie could be otherwise under these constraints, so there is nothing to fit.")
+        for k in np.flatnonzero((np.abs(offset) >= INFINITE) & (rows * offset > 0).any(0))[:1]:
+            raise InputError(f"The observed network is impossible with an infinite {self.statistic_names[k]}.")
+        check_identified(
+            self.names, self.terms, self.network, rows, self.mapping.jacobian(self.start), self.constraints
+        )
 
 
 def _check_inputs(network: Network, taper: Taper | None) -> None:
@@ -108,9 +216,4 @@ def _check_inputs(network: Network, taper: Taper | None) -> None:
         raise InputError(
             f"The network has {network.n_nodes:,} nodes; the limit is {MAX_NODES:,}. A fit visits every dyad, and"
             f" would need about {16 * network.n_dyads / 1e9:,.1f} GB."
-        )
-    if len(network.missing):
-        raise InputError(
-            f"The network has {len(network.missing):,} unobserved dyads, which models do not support."
-            " Leave out the nodes that they belong to."
         )

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph import Bitset, Node, Storage, padded_size
 from bergm_jax.graph.xla import fused, on_cpu, read, write
@@ -33,42 +33,45 @@ def _vectorized(terms: Terms, graph: Bitset, dyads: Int[Array, "dyads 2"]) -> Fl
 
 @jax.jit
 def _sequential(
-    terms: Terms, graph: Bitset, dyads: Int[Array, "dyads 2"], wanted: Bool[Array, " dyads"], count: Array, sign: Array
+    terms: Terms, graph: Bitset, plan: Int[Array, "dyads 4"], count: Array
 ) -> tuple[Bitset, Float[Array, "dyads statistics"]]:
-    """The change statistics of the first `count` dyads, each added to the graph first if `sign` is 1."""
+    """Each of the first `count` rows of `plan` is a dyad, a sign to toggle it by, and whether its change is wanted."""
 
-    def sweep(terms: Terms, graph: Bitset, dyads: Array, wanted: Array, count: Array, sign: Array) -> tuple:
+    def sweep(terms: Terms, graph: Bitset, plan: Array, count: Array) -> tuple:
         shape = jax.eval_shape(change_statistic, terms, graph, count, count)
 
         def visit(row: Array, carry: tuple[Bitset, Array]) -> tuple[Bitset, Array]:
-            i, j = read(dyads, row, 0), read(dyads, row, 1)
+            i, j, sign, wanted = read(plan, row)
             graph = lax.optimization_barrier(carry[0].toggle(i, j, sign))
             change = lax.cond(
-                read(wanted, row),
+                wanted == 1,
                 lambda: change_statistic(terms, graph, i, j),
                 lambda: jnp.zeros(shape.shape, shape.dtype),
             )
             return graph, write(carry[1], change, row)
 
-        return lax.fori_loop(jnp.int32(0), count, visit, (graph, jnp.zeros((len(dyads), *shape.shape), shape.dtype)))
+        return lax.fori_loop(jnp.int32(0), count, visit, (graph, jnp.zeros((len(plan), *shape.shape), shape.dtype)))
 
-    return fused(sweep)(terms, graph, dyads, wanted, count, sign)
+    return fused(sweep)(terms, graph, plan, count)
 
 
-def _sweep(terms: Terms, graph: Bitset, dyads: np.ndarray, wanted: np.ndarray, adding: bool) -> np.ndarray:
-    """Double precision is switched on for this thread and this call alone: statistics must equal R's."""
+def toggled(
+    terms: Terms, graph: Bitset, dyads: np.ndarray, signs: np.ndarray | int, wanted: np.ndarray | bool = True
+) -> Float[np.ndarray, "wanted statistics"]:
+    """The change statistics of the `wanted` dyads, as each in turn is added (sign 1), removed (-1) or left (0)."""
+    plan = np.zeros((max(-(-len(dyads) // _CHUNK), 1) * _CHUNK, 4), np.int32)
+    plan[: len(dyads), :2], plan[: len(dyads), 2], plan[: len(dyads), 3] = dyads, signs, wanted
     pieces = []
+    # Double precision is switched on for this thread and this call alone: statistics must equal R's.
     with jax.enable_x64(True):
         terms, graph = jax.device_put((terms, graph))
-        for start in range(0, max(len(dyads), 1), _CHUNK):
-            chunk, keep = dyads[start : start + _CHUNK].astype(np.int32), wanted[start : start + _CHUNK]
-            padded = np.pad(chunk, ((0, _CHUNK - len(chunk)), (0, 0)))
-            if adding or on_cpu():
-                flags = np.pad(keep, (0, _CHUNK - len(chunk)))
-                graph, changes = _sequential(terms, graph, padded, flags, np.int32(len(chunk)), np.int32(adding))
+        for start in range(0, len(plan), _CHUNK):
+            chunk = plan[start : start + _CHUNK]
+            if np.any(signs) or on_cpu():
+                graph, changes = _sequential(terms, graph, chunk, np.int32(min(len(dyads) - start, _CHUNK)))
             else:
-                changes = _vectorized(terms, graph, padded)
-            pieces.append(np.asarray(changes)[: len(chunk)][keep])
+                changes = _vectorized(terms, graph, chunk[:, :2])
+            pieces.append(np.asarray(changes)[chunk[:, 3] == 1])
     return np.concatenate(pieces)
 
 
@@ -78,15 +81,14 @@ def to_graph(network: Network, ties: np.ndarray | None = None) -> Bitset:
 
 def change_statistics(terms: Terms, graph: Bitset, dyads: np.ndarray) -> Float[np.ndarray, "dyads statistics"]:
     """The change statistics of many dyads at once: vectorized on an accelerator, one native loop on a CPU."""
-    return _sweep(terms, graph, dyads, np.ones(len(dyads), bool), adding=False)
+    return toggled(terms, graph, dyads, 0)
 
 
 def increments(
     terms: Terms, network: Network, ties: np.ndarray, wanted: np.ndarray | None = None
 ) -> Float[np.ndarray, "ties statistics"]:
     """What each of `ties` (or each `wanted` one) adds, when they are added in order to the empty network."""
-    wanted = np.ones(len(ties), bool) if wanted is None else wanted
-    return _sweep(terms, to_graph(network, ties[:0]), ties, wanted, adding=True)
+    return toggled(terms, to_graph(network, ties[:0]), ties, 1, True if wanted is None else wanted)
 
 
 def possible_ties(network: Network, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
@@ -96,9 +98,11 @@ def possible_ties(network: Network, tails: np.ndarray, heads: np.ndarray) -> np.
     return tails != heads if network.directed else tails < heads
 
 
-def all_dyads(network: Network, block: int = 1 << 18) -> Iterator[Int[np.ndarray, "dyads 2"]]:
-    """Every dyad, in sorted order, about `block` at a time."""
+def all_dyads(
+    network: Network, among: np.ndarray | None = None, block: int = 1 << 18
+) -> Iterator[Int[np.ndarray, "dyads 2"]]:
+    """Every dyad, or those that the matrix `among` marks, in sorted order, about `block` at a time."""
     nodes = np.arange(network.n_nodes)
     for tails in np.array_split(nodes, -(-(network.n_nodes**2) // block)):
-        rows, heads = np.nonzero(possible_ties(network, tails[:, None], nodes))
+        rows, heads = np.nonzero(possible_ties(network, tails[:, None], nodes) & (among is None or among[tails]))
         yield np.column_stack([tails[rows], heads])

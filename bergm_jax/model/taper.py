@@ -3,14 +3,18 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError, suggest
 
+if TYPE_CHECKING:
+    from bergm_jax.model.specification import Specification
+
 DEFAULT_R = 2.0
+R_RANGE = 0.5, 8.0  # within which r is estimated
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,16 @@ class Taper:
         listed = [] if isinstance(self.terms, str) else [_named([key], names, terms) for key in self.terms]
         tau[list(dict.fromkeys(k for mask in listed or [tapered] for k in np.flatnonzero(mask)))] = values
         return tau
+
+
+def rescaled(model: "Specification", r: "np.ndarray | float | None") -> np.ndarray:
+    """τ if the model's taper had this r, or a row for each of several; its own τ for None."""
+    if r is None:
+        return model.tau
+    if model.taper is None or model.taper.tau is not None:
+        raise InputError("r has a meaning only for a model with taper=Taper(r=...).")
+    own = DEFAULT_R if model.taper.is_estimated else float(model.taper.r)
+    return model.tau * (own / np.asarray(r)[..., None]) ** 2
 
 
 def _is_number(value: object) -> bool:

@@ -8,7 +8,9 @@ import pandas as pd
 from bergm_jax.infer.maximum import Maximum
 from bergm_jax.model.identification import listing
 from bergm_jax.model.specification import Specification
+from bergm_jax.model.taper import DEFAULT_R, rescaled
 from bergm_jax.results.table import Summarised
+from bergm_jax.results.tapering import taper_notes, taper_table
 
 
 class Estimate(Summarised):
@@ -17,18 +19,40 @@ class Estimate(Summarised):
     def __init__(self, specification: Specification, maximum: Maximum) -> None:
         self._specification, self._maximum = specification, maximum
         self.method = maximum.method
-        self.coef = self._series(
-            np.where(maximum.infinite != 0, np.copysign(np.inf, maximum.infinite), maximum.theta), "coef"
-        )
-        self.se = self._errors(maximum.covariance, "se")
+        index = pd.Index(specification.names, name="term")
+        self.coef = pd.Series(maximum.coefficients, index, name="coef")
+        self.se = pd.Series(maximum.errors(maximum.covariance), index, name="se")
+        self.covariance = pd.DataFrame(maximum.covariance, index, index)
         self.log_likelihood = float(maximum.log_likelihood)
         self.log_likelihood_se = float(maximum.log_likelihood_se)
+        self._tapering = taper_table(maximum.tapering, specification.names)
+        if maximum.tapering is not None:
+            # Handcock's equation 3 is about the self-centred parameter, whose Jacobian is I − DS.
+            springs, information = np.diag(2 * maximum.tapering["tau"]), np.linalg.inv(maximum.covariance)
+            other = maximum.covariance - 2 * springs + springs @ information @ springs
+            self._tapering.insert(0, "se_eq3", maximum.errors(other))
 
-    def _series(self, values: np.ndarray, name: str) -> pd.Series:
-        return pd.Series(values, pd.Index(self._specification.names, name="term"), name=name)
+    @property
+    def r(self) -> float | None:
+        """The taper's r, given or estimated; None without a taper, or if τ was given."""
+        taper = self._specification.taper
+        if taper is None or taper.tau is not None:
+            return None
+        return float(self._maximum.r or (DEFAULT_R if taper.is_estimated else taper.r))
 
-    def _errors(self, covariance: np.ndarray, name: str) -> pd.Series:
-        return self._series(np.where(self._maximum.infinite != 0, np.nan, np.sqrt(np.abs(np.diag(covariance)))), name)
+    @property
+    def tau(self) -> pd.Series:
+        model = self._specification
+        return pd.Series(model.by_coefficient(rescaled(model, self._maximum.r)), self.coef.index, name="tau")
+
+    @property
+    def bias(self) -> pd.Series | None:
+        """The taper's mean effect on the log-odds of a tie, through each statistic."""
+        return self._tapering.get("bias")
+
+    @property
+    def kurtosis(self) -> pd.Series | None:
+        return self._tapering.get("kurtosis")
 
     @property
     def deviance(self) -> float:
@@ -40,19 +64,21 @@ class Estimate(Summarised):
 
     @property
     def bic(self) -> float:
-        return self.deviance + math.log(self._specification.network.n_dyads) * len(self.coef)
+        return self.deviance + math.log(self._specification.n_observed_dyads) * len(self.coef)
 
     def summary(self) -> pd.DataFrame:
-        """Estimates, standard errors and Wald tests."""
+        """Estimates, standard errors and Wald tests, and what the taper does to each term."""
         z = self.coef / self.se
-        return pd.DataFrame({"coef": self.coef, "se": self.se, "z": z, "p": (z.abs() / math.sqrt(2)).map(math.erfc)})
+        table = pd.DataFrame({"coef": self.coef, "se": self.se, "z": z, "p": (z.abs() / math.sqrt(2)).map(math.erfc)})
+        return table.join(self._tapering)
 
     def _title(self) -> str:
         return f"{self.method} of {self._specification.formula.strip()}"
 
     def _notes(self) -> list[str]:
         error = f" ± {self.log_likelihood_se:.2f}" if self.log_likelihood_se else ""
-        is_pseudo = self.method == "MPLE" and (self._specification.dependent.any() or self._specification.tau.any())
+        model = self._specification
+        is_pseudo = self.method == "MPLE" and (model.dependent.any() or model.exact_likelihood is None)
         kind = "Log pseudo-likelihood" if is_pseudo else "Log-likelihood"
         notes = [f"{kind} {self.log_likelihood:.2f}{error}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"]
         if is_pseudo:
@@ -62,4 +88,6 @@ class Estimate(Summarised):
                 f"The estimate does not exist for {listing(infinite)}: the data are as extreme there as they can be."
                 " The posterior from fit() is finite."
             )
-        return notes
+        if self._maximum.r is not None:
+            notes.append(f"The kurtosis-penalised likelihood chose r = {self.r:.2f}.")
+        return notes + taper_notes(self._maximum.tapering, self._specification.names)

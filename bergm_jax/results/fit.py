@@ -9,6 +9,7 @@ from bergm_jax.infer.diagnostics import Diagnosis
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.specification import Specification
 from bergm_jax.results.table import Summarised
+from bergm_jax.results.tapering import taper_notes, taper_table
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -39,7 +40,11 @@ class Posterior(Summarised):
         values = variables["theta"]
         if "r" in variables:
             values, names = np.dstack([values, variables["r"]]), [*names, "r"]
-        return summary_table(values, names, self._draws.shared_ess)
+        table = summary_table(values, names, self._draws.shared_ess)
+        return table.join(taper_table(self._draws.tapering, self._specification.names))
+
+    def _notes(self) -> list[str]:
+        return taper_notes(self._draws.tapering, self._specification.names)
 
     def _title(self) -> str:
         return f"Posterior of {self._specification.formula.strip()} (method: {self.method})"
@@ -58,10 +63,11 @@ def to_idata(model: Specification, draws: Draws) -> "DataTree":
     groups = {
         "posterior": draws.variables,
         "sample_stats": draws.sample_stats,
-        "observed_data": {"statistics": model.observed},
+        "observed_data": {"statistics": model.observed[model.shown]},
     }
-    dims = {name: ["term"] for name in ("theta", "tau", "statistics")}
-    idata = from_dict(groups, coords={"term": model.names}, dims=dims, sample_dims=["chain", "draw"])
+    dims = {"theta": ["term"], "tau": ["term"], "statistics": ["statistic"]}
+    coords = {"term": model.names, "statistic": np.array(model.statistic_names)[model.shown].tolist()}
+    idata = from_dict(groups, coords=coords, dims=dims, sample_dims=["chain", "draw"])
     idata["posterior"].attrs |= {"inference_library": "bergm-jax", "method": draws.method, **draws.settings}
     if draws.shared_ess is not None:
         idata["posterior"].attrs["simulation_ess"] = draws.shared_ess

@@ -22,10 +22,10 @@ class Summarised(ABC):
         return []
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(formatters=_FORMATS, float_format=_NUMBER, index_names=False)
+        table = self.summary().to_string(formatters=_FORMATS, float_format=_NUMBER, index_names=False, na_rep="")
         return "\n".join([self._title(), table, *self._notes()])
 
     def _repr_html_(self) -> str:
-        table = self.summary().to_html(formatters=_FORMATS, float_format=_NUMBER, index_names=False)
+        table = self.summary().to_html(formatters=_FORMATS, float_format=_NUMBER, index_names=False, na_rep="")
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
         return f"<p><strong>{html.escape(self._title())}</strong></p>{table}{notes}"

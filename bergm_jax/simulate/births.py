@@ -45,6 +45,24 @@ class Births(NamedTuple):
         return read(self.probability, read(self.node_class, i), read(self.node_class, j))
 
 
+class DyadList(NamedTuple):
+    """A uniform choice among few dyads, which the table would seldom hit."""
+
+    dyads: Int[Numbers, "capacity 2"]
+    size: Int[Numbers, ""]
+
+    @classmethod
+    def of(cls, dyads: np.ndarray) -> "DyadList":
+        return cls(np.resize(dyads.astype(np.int32), (1 << len(dyads).bit_length(), 2)), np.int32(len(dyads)))
+
+    def draw(self, for_pair: Word, for_tail: Word, for_head: Word) -> tuple[Node, Node]:
+        row = below(for_pair, self.size)
+        return read(self.dyads, row, 0), read(self.dyads, row, 1)
+
+    def chance(self, i: Node, j: Node) -> Float[Array, ""]:
+        return 1 / self.size.astype(np.float32)
+
+
 def node_classes(network: Network, traits: Sequence[np.ndarray]) -> Int[np.ndarray, " nodes"]:
     """Classes of nodes that the dyad-independent terms treat alike, coarsened if there are too many."""
     nodes = np.arange(network.n_nodes)

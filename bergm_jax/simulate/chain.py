@@ -11,13 +11,16 @@ from bergm_jax.graph.xla import fused, read, total, write
 from bergm_jax.model.density import taper_terms
 from bergm_jax.model.statistics import Terms, change_statistic
 from bergm_jax.simulate.kernels import Kernel
+from bergm_jax.simulate.limits import Limits
+from bergm_jax.simulate.rewiring import Rewiring
 from bergm_jax.simulate.state import State, Toggle
 from bergm_jax.simulate.uniforms import Words, mix, uniform
 
 
 class Chain(NamedTuple):
     terms: Terms
-    kernel: Kernel
+    kernel: Kernel | Rewiring
+    limits: Limits = Limits()
 
 
 class Schedule(NamedTuple):
@@ -27,21 +30,68 @@ class Schedule(NamedTuple):
     steps: Int[Array, " stages"]
 
 
+def _log_ratio(eta: Array, tau: Array, excess: Array, change: Array) -> Array:
+    return total(eta * change + (taper_terms(tau, excess + change) - taper_terms(tau, excess)))
+
+
 def step(chain: Chain, state: State, eta: Array, tau: Array, count: Array, words: Words) -> tuple[Toggle, Array]:
     """The toggle to make next, and the excess statistics once it is made."""
-    move = chain.kernel.propose(state, count, words)
+    kernel = chain.kernel
+    assert isinstance(kernel, Kernel)
+    move = kernel.propose(state, count, words)
+    sign = jnp.where(move.death, jnp.int32(-1), jnp.int32(1))
+    legal = (move.hastings > 0) & chain.limits.may_vary(move.i, move.j)
+    legal &= chain.limits.in_bounds(state.graph, move.i, move.j, sign)
 
     def weigh() -> tuple[Array, Array]:
-        sign = jnp.where(move.death, jnp.int32(-1), jnp.int32(1))
         change = sign * change_statistic(chain.terms, state.graph, move.i, move.j)
-        proposed = state.excess + change
-        gain = total(eta * change + (taper_terms(tau, proposed) - taper_terms(tau, state.excess)))
-        accept = chain.kernel.accepts(jnp.exp(gain) * move.hastings, uniform(words.word(0)))
-        accept = lax.optimization_barrier(accept)
-        return sign * accept, jnp.where(accept, proposed, state.excess)
+        ratio = jnp.exp(_log_ratio(eta, tau, state.excess, change)) * move.hastings
+        accept = lax.optimization_barrier(kernel.accepts(ratio, uniform(words.word(0))))
+        return sign * accept, jnp.where(accept, state.excess + change, state.excess)
 
-    sign, excess = lax.cond(move.hastings > 0, weigh, lambda: (jnp.int32(0), state.excess))
-    return Toggle(move.i, move.j, move.slot, sign), excess
+    made, excess = lax.cond(legal, weigh, lambda: (jnp.int32(0), state.excess))
+    return Toggle(move.i, move.j, move.slot, made), excess
+
+
+def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, words: Words) -> State:
+    """A step of a chain that keeps its ties' number or degrees. It makes the toggles, and undoes them if refused."""
+    assert isinstance(chain.kernel, Rewiring) and state.ties is not None
+    move = lax.optimization_barrier(chain.kernel.propose(state.ties, count, words))
+    dyads = jnp.stack([move.old, move.new])
+
+    def toggle_at(place: Array) -> tuple[Array, Array, Array]:
+        is_birth = place >= move.count
+        i, j = read(dyads, is_birth, place - is_birth * move.count)
+        return i, j, jnp.where(is_birth, jnp.int32(1), jnp.int32(-1))
+
+    def is_next_legal(carry: tuple) -> Array:
+        (i, j, sign), graph = toggle_at(carry[0]), carry[1]
+        return (carry[0] < 2 * move.count) & (i != j) & (graph.has(i, j) == (sign < 0)) & chain.limits.may_vary(i, j)
+
+    def make(carry: tuple) -> tuple:
+        made, graph, change, full = carry
+        i, j, sign = toggle_at(made)
+        graph = lax.optimization_barrier(graph.toggle(i, j, sign))
+        return made + 1, graph, change + sign * change_statistic(chain.terms, graph, i, j), full | graph.is_full(i, j)
+
+    def undo(carry: tuple) -> tuple:
+        i, j, sign = toggle_at(carry[0] - 1)
+        return carry[0] - 1, carry[1].toggle(i, j, -sign)
+
+    start = jnp.int32(0), state.graph, jnp.zeros_like(state.excess), state.overflowed
+    made, graph, change, full = lax.while_loop(is_next_legal, make, start)
+    accept = made == 2 * move.count
+    for i, j in dyads.reshape(-1, 2):
+        accept &= chain.limits.in_bounds(graph, i, j, 0)
+    accept &= uniform(words.word(0)) < jnp.exp(_log_ratio(eta, tau, state.excess, change)) * move.hastings
+    accept, graph = lax.optimization_barrier((accept, graph))
+    graph = lax.while_loop(lambda carry: carry[0] > 0, undo, (made * ~accept, graph))[1]
+
+    def relist(place: Array, ends: Array) -> Array:
+        return write(ends, read(move.new, place), read(move.slots, place))
+
+    ends = lax.fori_loop(jnp.int32(0), move.count * accept, relist, state.ties.ends)
+    return State(graph, state.ties._replace(ends=ends), jnp.where(accept, state.excess + change, state.excess), full)
 
 
 def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched: bool) -> tuple[State, Array]:
@@ -54,6 +104,8 @@ def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched:
             # XLA copies an array that is read after it is written. So a toggle is applied at the start of the
             # next step, and the barrier keeps its writes from being fused into later reads.
             count, state, pending = carry
+            if isinstance(chain.kernel, Rewiring):
+                return count + 1, rewire(chain, state, eta, tau, count, Words.at(substream, count)), pending
             if batched:
                 state = state.toggle(pending)
             else:

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from bergm_jax.graph import Direction, Node, Storage
 from bergm_jax.graph.xla import read
-from bergm_jax.simulate.births import Births
+from bergm_jax.simulate.births import Births, DyadList
 from bergm_jax.simulate.state import State, TieList
 from bergm_jax.simulate.uniforms import Words, below, coin, uniform
 
@@ -43,7 +43,7 @@ def _canonical(graph: Storage, move: Move) -> Move:
 class Gibbs(Kernel):
     """Random scan: draw a dyad from `dyads`, then its tie from the conditional distribution."""
 
-    dyads: Births
+    dyads: Births | DyadList
 
     def propose(self, state: State, step: Array, words: Words) -> Move:
         i, j = self.dyads.draw(*map(words.word, (1, 2, 3)))
@@ -61,7 +61,7 @@ class Metropolis(Kernel):
     CPU and shared by all chains under `vmap`.
     """
 
-    births: Births
+    births: Births | DyadList
     cycle: Int[Array, " 8"]
     death_odds: Float[Array, ""]  # of proposing a death rather than a birth
 

@@ -10,7 +10,7 @@ from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.state import State
 
 # A chain whose autocorrelation time passes this many steps per tie or node counts as stuck.
-_SLOWEST = 2000
+SLOWEST = 2000
 
 
 def effective_size(draws: Float[np.ndarray, "chains draws series"], method: str = "mean") -> np.ndarray:
@@ -37,6 +37,10 @@ class Trace(NamedTuple):
     def sample(self) -> Float[np.ndarray, "draws statistics"]:
         return self.excess.reshape(-1, self.excess.shape[-1])
 
+    @property
+    def covariance(self) -> np.ndarray:
+        return np.atleast_2d(np.cov(self.sample.T))
+
 
 def sweep(simulator: Simulator) -> int:
     """The number of steps in which a chain could touch each tie and node once."""
@@ -49,18 +53,28 @@ def settle(
     natural: np.ndarray,
     wanted: float,
     time: float | None = None,
-    slowest: float = _SLOWEST,
+    slowest: float = SLOWEST,
 ) -> Trace:
     """Run the chains, longer each time, until they hold `wanted` independent networks. `time` is a first guess."""
     records = int(max(96, 3 * wanted / len(states)))
     kept = len(states) * records
+    # The rare counts of a curved term matter only through their weighted sum.
+    watched = simulator.model.holdable if simulator.model.holdable.any() else simulator.model.shown
     thin = max(1.3 * wanted * (time or 8 * sweep(simulator)) / kept, 200)
     while True:
         states, excess, _ = simulator.run(states, natural, int(thin), records + records // 3)
         excess = excess[:, -records:]
-        size = min(effective_size(excess).min(), kept)
+        size = min(effective_size(excess[..., watched]).min(), kept)
         time = int(thin) * kept / size
         work = int(thin) * kept / wanted
         if size >= wanted or work > slowest * max(sweep(simulator), 100):
             return Trace(states, excess, time, size, size >= wanted)
         thin *= np.clip(1.3 * wanted / size, 1.7, 4)
+
+
+def is_reached_from_nothing(simulator: Simulator, natural: np.ndarray, trace: Trace) -> bool:
+    """Whether chains begun at the empty network join those in `trace`."""
+    watched = simulator.model.holdable
+    excess = simulator.run([simulator.sparsest()] * 2, natural, int(trace.time) + 100, 40).excess[:, 20:, watched]
+    sample = trace.sample[:, watched]
+    return bool((np.abs(excess.mean(1) - sample.mean(0)) <= 1.5 * sample.std(0) + 0.5 * excess.std(1) + 1e-3).all())

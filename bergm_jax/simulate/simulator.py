@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -12,14 +12,12 @@ from jaxtyping import Float
 
 from bergm_jax.graph.xla import host
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import change_statistics, to_graph
-from bergm_jax.simulate.births import birth_table, node_classes
-from bergm_jax.simulate.chain import Chain, Schedule, run
-from bergm_jax.simulate.kernels import BIRTH_OR_DEATH, CLOSE_OR_OPEN, RECIPROCATE, Gibbs, Kernel, Metropolis
+from bergm_jax.simulate.assemble import KernelName, build_chain
+from bergm_jax.simulate.births import node_classes
+from bergm_jax.simulate.chain import Schedule, run
+from bergm_jax.simulate.kernels import Gibbs
 from bergm_jax.simulate.state import Room, State, initial_state
 from bergm_jax.simulate.threads import on_cores
-
-type KernelName = Literal["metropolis", "gibbs"]
 
 _STAGES = 64  # records per call, fixed so that one compiled program serves runs of any length
 _STEPS_PER_CALL = 2_000_000  # so that Ctrl-C is answered soon
@@ -44,42 +42,35 @@ class Simulator:
         rng: np.random.Generator,
         kernel: KernelName = "metropolis",
         vectorize: bool = False,
+        imputing: bool = False,
     ) -> None:
-        self.model, self.rng, self.vectorize = model, rng, vectorize
+        self.model, self.rng, self.vectorize, self._theta = model, rng, vectorize, theta
         self.classes = node_classes(model.network, [b.traits for b in model.blocks if b.traits is not None])
         self._place = nullcontext if vectorize else host
         with self._place():
-            self.chain = jax.device_put(Chain(model.terms, self._kernel(kernel, theta)))
+            self.chain = jax.device_put(build_chain(model, theta, self.classes, kernel, imputing))
             self.room = Room.around(model.network)
-        if kernel == "gibbs":
+        if isinstance(self.chain.kernel, Gibbs):
             self.room = self.room._replace(ties=None)
-        self.steps = 0
-
-    def _kernel(self, name: KernelName, theta: np.ndarray) -> Kernel:
-        network, blocks = self.model.network, self.model.blocks
-        if name == "gibbs":
-            return Gibbs(birth_table(network, self.classes, lambda dyads: np.zeros(len(dyads))))
-        graph, independent = to_graph(network), np.where(self.model.dependent, 0, theta)
-        births = birth_table(
-            network, self.classes, lambda d: change_statistics(self.model.terms, graph, d) @ independent
-        )
-        cycle = np.full(8, BIRTH_OR_DEATH, np.int32)
-        if any(block.closure for block in blocks):
-            cycle[[2, 5, 7]] = CLOSE_OR_OPEN
-        if any(block.reciprocal for block in blocks):
-            cycle[[0, 4]] = RECIPROCATE
-        # Ties that other ties hold in place survive most proposals, so deaths need more of them.
-        return Metropolis(births, cycle, np.float32(1.5 if self.model.dependent.any() else 1))  # type: ignore[arg-type]
-
-    def start(self, ties: np.ndarray | None = None) -> State:
-        """A chain at the observed network, or at the one with `ties`."""
-        if ties is None:
-            return self._observed
-        return self._state(ties, self.model.statistics(ties) - self.model.observed)
+        self.home = self._state(model.network.ties, 0 * model.observed)
 
     @cached_property
-    def _observed(self) -> State:
-        return self._state(self.model.network.ties, 0 * self.model.observed)
+    def imputer(self) -> "Simulator | None":
+        """Chains over the unobserved dyads alone, if there are any."""
+        return Simulator(self.model, self._theta, self.rng, imputing=True) if len(self.model.network.missing) else None
+
+    def start(self, ties: np.ndarray | None = None) -> State:
+        """A chain at the network with `ties`, or at `home`: the observed network, or a completion of it."""
+        if ties is None:
+            return self.fitted(self.home)
+        return self._state(ties, self.model.statistics(ties) - self.model.observed)
+
+    def sparsest(self) -> State:
+        """A chain at the network with no ties but those that are fixed; at `home` if the constraints forbid that."""
+        ties, (free, bounds, kept) = self.model.network.ties, self.model.constraints
+        if kept is not None or (bounds is not None and bounds[..., 0].any()):
+            return self.start()
+        return self.start(ties[:0] if free is None else ties[~free[ties[:, 0], ties[:, 1]]])
 
     def _state(self, ties: np.ndarray, excess: np.ndarray) -> State:
         while not self.room.holds(ties):
@@ -99,7 +90,6 @@ class Simulator:
         streams = self.rng.integers(2**32, size=(len(states), len(lengths), 2), dtype=np.uint32)
         steps = (np.arange(_STAGES) < lengths[:, None]).astype(np.int32) * np.int32(thin)
         naturals = np.repeat(natural[:, None], _STAGES, axis=1)
-        self.steps += len(states) * thin * records
 
         def follow(job: tuple, stop: threading.Event) -> tuple[State, np.ndarray, list]:
             state, parameters, own_streams = job

@@ -1,0 +1,96 @@
+"""Networks drawn from a model at given parameters."""
+
+import numpy as np
+
+from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.bank import Bank
+from bergm_jax.infer.ladder import Ladder, ladder_axis
+from bergm_jax.model.specification import Specification
+from bergm_jax.simulate.assemble import KernelName
+from bergm_jax.simulate.mixing import SLOWEST, Trace, is_reached_from_nothing, settle
+from bergm_jax.simulate.simulator import Simulator
+
+type Networks = tuple[np.ndarray, list[np.ndarray]]  # the excess statistics of each, and its ties
+
+# Networks this many autocorrelation times apart are correlated by about 0.05.
+_SPACING = 1.5
+
+
+def _mixing(simulator: Simulator, natural: np.ndarray, chains: int) -> Trace | None:
+    """Chains begun at the data, once they have mixed; None if they miss networks that the taper leaves a share."""
+    is_tapered, wanted = np.split(natural, 2)[1].any(), max(100, 10 * chains)
+    trace = settle(simulator, [simulator.start()] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1))
+    if is_tapered:
+        return trace if trace.mixed and is_reached_from_nothing(simulator, natural, trace) else None
+    if not trace.mixed:
+        raise ConvergenceError(
+            "The network chain does not mix at these coefficients: it sticks in networks of different kinds."
+            " Pass taper=Taper() to Model."
+        )
+    return trace
+
+
+def networks(
+    model: Specification,
+    theta: np.ndarray,
+    tau: np.ndarray,
+    draws: int,
+    rng: np.random.Generator,
+    kernel: KernelName = "metropolis",
+    vmap: int | None = None,
+) -> Networks:
+    """Nearly independent networks at one value of the parameters."""
+    simulator, natural = Simulator(model, theta, rng, kernel, vmap is not None), model.natural(theta, tau)
+    trace = _mixing(simulator, natural, vmap or 4)
+    if trace is None:
+        return _resampled(simulator, np.tile(natural, (draws, 1)))
+    runs = simulator.run(trace.states, natural, int(_SPACING * trace.time), -(-draws // len(trace.states)), keep=True)
+    return np.concatenate(runs.excess)[:draws], [ties for chain in runs.ties for ties in chain][:draws]
+
+
+def networks_at(
+    model: Specification, theta: np.ndarray, tau: np.ndarray, rng: np.random.Generator, imputing: bool = False
+) -> Networks:
+    """One network for each row of `theta`, such as posterior draws; `tau` is one vector or has as many rows.
+
+    With `imputing`, the networks are the data with their unobserved dyads filled in.
+    """
+    simulator, natural = Simulator(model, theta.mean(0), rng, imputing=imputing), model.natural(theta, tau)
+    if imputing:
+        trace = settle(simulator, [simulator.start()] * 4, natural.mean(0), 100)
+    else:
+        # The row with the weakest taper is the hardest, and the mean is the most typical.
+        weakest = np.split(natural, 2, axis=1)[1].sum(1)
+        middle = natural[weakest <= np.quantile(weakest, 0.2)].mean(0)
+        if (found := _mixing(simulator, middle, 4)) is None:
+            return _resampled(simulator, natural)
+        trace = found
+    starts = [trace.states[row % len(trace.states)] for row in range(len(natural))]
+    runs = simulator.run(starts, natural, int(3 * trace.time), 1, keep=True)
+    return runs.excess[:, 0], [chain[0] for chain in runs.ties]
+
+
+def _resampled(simulator: Simulator, natural: np.ndarray) -> Networks:
+    """Networks kept from umbrella windows, drawn by their weight at each row of `natural`."""
+    ladder = Ladder(simulator, natural.mean(0), ladder_axis(simulator.model, natural.mean(0)))
+    typical = natural[simulator.rng.integers(len(natural), size=30)]
+    ladder.tune(lambda bank: typical)
+    ladder.spread(natural)
+    batches, ties, kept = [], [], []
+    while True:
+        batches.append(ladder.advance(max(40, len(natural) // 4) << max(len(batches) - 1, 0), kept=ties))
+        bank = Bank(batches)
+        kept.append(len(bank) - batches[-1].excess[..., 0].size + ladder.kept_rows(batches[-1]))
+        weights, centred = bank.weights(natural.mean(0)), bank.excess[:, [ladder.axis]]
+        centred = centred - weights @ centred
+        # The draws share the ladder's error in the weights of the kinds of network, so it must be the smaller one.
+        if bank.variance(weights[:, None] * centred)[0] < (weights @ centred**2)[0] / min(len(natural), 400):
+            break
+        if len(batches) == 7:
+            raise ConvergenceError("The network chain does not mix, even in umbrella windows. Lower the taper's r.")
+    rows = np.concatenate(kept)
+    chosen = [
+        np.argmax(bank.features[rows] @ row + bank.log_weights[rows] + simulator.rng.gumbel(size=len(rows)))
+        for row in natural
+    ]
+    return bank.excess[rows[chosen]], [ties[place] for place in chosen]

@@ -1,0 +1,68 @@
+"""The networks one move away from the observed one, which a pseudo-likelihood sets against it."""
+
+import numpy as np
+from jaxtyping import Int
+
+from bergm_jax.model.constraints import Constraints, Kept, degrees, matrix
+from bergm_jax.model.density import Numbers, namespace
+from bergm_jax.model.factorised import Factorised, by_tie
+from bergm_jax.model.statistics import Terms, possible_ties, to_graph, toggled
+from bergm_jax.network import Network
+
+_REWIRINGS = 20_000
+
+
+def rewired(kept: Kept, ties: Int[Numbers, "... ties 2"], fresh: Int[Numbers, "... 2"]) -> Int[Numbers, "... ties 2"]:
+    """The ties that replace `ties` and keep what is to be kept: heads passed round, or ends taken from `fresh`."""
+    xp = namespace(ties, fresh)
+    if kept == "degrees":
+        return xp.stack([ties[..., 0], xp.roll(ties[..., 1], 1, axis=-1)], axis=-1)
+    return xp.where(np.array([kept == "tails", kept == "heads"]), ties, fresh[..., None, :])
+
+
+def pseudo_likelihood(terms: Terms, network: Network, constraints: Constraints) -> Factorised:
+    """Over the single ties that are observed and may be toggled; where none may be, over a sample of rewirings."""
+    if constraints.kept is not None:
+        return _by_rewiring(terms, network, constraints)
+    if constraints.free is None and constraints.bounds is None and not len(network.missing):
+        return by_tie(terms, network)
+    allowed = ~matrix(network, network.missing) & (True if constraints.free is None else constraints.free)
+    if constraints.bounds is not None:
+        tied, (least, most) = matrix(network, network.ties), np.moveaxis(constraints.bounds, -1, 0)
+        allowed &= np.where(tied, np.outer(*(degrees(network) > least)), np.outer(*(degrees(network) < most)))
+    return by_tie(terms, network, allowed)
+
+
+def _by_rewiring(terms: Terms, network: Network, constraints: Constraints) -> Factorised:
+    assert constraints.kept is not None
+    rng, moved = np.random.default_rng(0), 1 + (constraints.kept == "degrees")
+    old = (
+        network.ties[rng.integers(network.n_ties, size=(_REWIRINGS, moved))]
+        if network.n_ties
+        else np.zeros((0, moved, 2), int)
+    )
+    is_symmetric = not network.directed and network.first_mode is None
+    old = rng.permuted(old, axis=2) if is_symmetric else old
+    new = rewired(constraints.kept, old, rng.integers(network.n_nodes, size=(len(old), 2)))
+    dyads = np.concatenate([old, new], axis=1)
+    dyads, signs = np.sort(dyads, axis=2) if is_symmetric else dyads, np.repeat([-1, 1], moved)
+    tails, heads = np.moveaxis(dyads, 2, 0)
+    legal = possible_ties(network, tails, heads) & (matrix(network, network.ties)[tails, heads] == (signs < 0))
+    if constraints.free is not None:
+        legal &= constraints.free[tails, heads]
+    if constraints.bounds is not None:
+        for side, ends in enumerate((tails, heads)):
+            touching = ends[..., None] == ends[:, None]
+            if not network.directed:
+                touching |= ends[..., None] == dyads[:, None, :, 1 - side]
+            after, bounds = degrees(network)[side, ends] + touching @ signs, constraints.bounds[side, ends]
+            legal &= (bounds[..., 0] <= after) & (after <= bounds[..., 1])
+    dyads = dyads[legal.all(1)]
+    # Each rewiring is made and then undone.
+    there_and_back, directions = np.concatenate([dyads, dyads[:, ::-1]], axis=1), np.append(signs, -signs[::-1])
+    flat = there_and_back.reshape(-1, 2), np.tile(directions, len(dyads))
+    changes = toggled(terms, to_graph(network), *flat, np.tile(np.arange(4 * moved) < 2 * moved, len(dyads)))
+    alternatives = (changes.reshape(len(dyads), 2 * moved, changes.shape[-1]) * signs[:, None]).sum(1, keepdims=True)
+    # Together they weigh as much as one choice for each tie.
+    counts = np.full(len(dyads), 2 * network.n_ties / max(len(dyads), 1))
+    return Factorised(np.where(np.abs(alternatives) > 1e-9, alternatives, 0), counts, np.ones(len(dyads)))

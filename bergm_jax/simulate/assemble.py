@@ -1,0 +1,65 @@
+"""Choosing the moves that suit a model."""
+
+from typing import Literal
+
+import numpy as np
+
+from bergm_jax.model.constraints import matrix
+from bergm_jax.model.specification import Specification
+from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
+from bergm_jax.simulate.births import Births, DyadList, birth_table
+from bergm_jax.simulate.chain import Chain
+from bergm_jax.simulate.kernels import BIRTH_OR_DEATH, CLOSE_OR_OPEN, RECIPROCATE, Gibbs, Kernel, Metropolis
+from bergm_jax.simulate.limits import Limits
+from bergm_jax.simulate.rewiring import Rewiring
+
+type KernelName = Literal["metropolis", "gibbs"]
+
+_FEW = 0.1  # below this share of the dyads, the free ones are listed
+
+
+def build_chain(
+    model: Specification,
+    theta: np.ndarray,
+    classes: np.ndarray,
+    name: KernelName = "metropolis",
+    imputing: bool = False,
+) -> Chain:
+    """`theta` only tunes the proposals. An `imputing` chain moves the unobserved dyads alone."""
+    network, (free, bounds, kept) = model.network, model.constraints
+    if imputing:
+        free = matrix(network, network.missing) & (free is None or free)
+    births: Births | DyadList
+    if free is not None and 0 < free.mean() < _FEW and kept in (None, "edges"):
+        births = DyadList.of(np.concatenate(list(all_dyads(network, free))))
+    elif kept in ("tails", "heads"):
+        # The fresh end must be uniform over the nodes, as it is within one class to a mode.
+        modes = (np.arange(network.n_nodes) >= (network.first_mode or network.n_nodes)).astype(int)
+        births = birth_table(network, modes, lambda dyads: np.zeros(len(dyads)))
+    else:
+        graph, eta = to_graph(network), np.where(model.dependent | (name == "gibbs"), 0, model.mapping.eta(theta))
+        births = birth_table(
+            network, classes, lambda d: _log_odds(change_statistics(model.terms, graph, d) @ eta, kept)
+        )
+
+    kernel: Kernel | Rewiring
+    if kept is not None:
+        kernel = Rewiring(births, kept, not network.directed and network.first_mode is None)
+    else:
+        kernel = Gibbs(births) if name == "gibbs" else _metropolis(model, births)
+    return Chain(model.terms, kernel, Limits.of(network, free, bounds))
+
+
+def _log_odds(predictor: np.ndarray, kept: str | None) -> np.ndarray:
+    """With the number of ties fixed there is no intercept, and only the differences mean anything."""
+    return predictor if kept is None else predictor - predictor.max() - 2
+
+
+def _metropolis(model: Specification, births: Births | DyadList) -> Metropolis:
+    cycle = np.full(8, BIRTH_OR_DEATH, np.int32)
+    if any(block.closure for block in model.blocks) and model.network.first_mode is None:
+        cycle[[2, 5, 7]] = CLOSE_OR_OPEN
+    if any(block.reciprocal for block in model.blocks) and model.network.directed:
+        cycle[[0, 4]] = RECIPROCATE
+    # Ties that other ties hold in place survive most proposals, so deaths need more of them.
+    return Metropolis(births, cycle, np.float32(1.5 if model.dependent.any() else 1))  # type: ignore[arg-type]

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.api.fit import Fit
-from bergm_jax.graph.xla import host
 from bergm_jax.infer.degeneracy import chains_from_afar, prior_networks
 from bergm_jax.infer.locate import centre_taper, hold
 from bergm_jax.infer.maximum import mple
@@ -28,6 +27,7 @@ from bergm_jax.results.estimate import Estimate
 from bergm_jax.results.simulation import Simulation
 from bergm_jax.results.tapering import TaperPath
 from bergm_jax.simulate.assemble import KernelName
+from bergm_jax.simulate.threads import working
 
 MAX_ESS, MAX_DRAWS = 100_000, 1_000_000
 
@@ -119,14 +119,14 @@ class Model:
         ess, chains = whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
         one_of(method, "method", ("auto", "exchange"))
         self._given.check_identified()
-        with host(), Progress(ess, progress) as bar:
+        with working(), Progress(ess, progress) as bar:
             return Fit(self, sample_posterior(self._specification, method, ess, chains, rng, bar))
 
     def mle(self, seed: int | None = None) -> Estimate:
         """The maximum likelihood estimate: exact if dyads are independent, else by simulation."""
         rng = generator(seed)
         self._given.check_identified()
-        with host():
+        with working():
             return Estimate(self._specification, mle(self._specification, rng))
 
     def mple(self) -> Estimate:
@@ -139,7 +139,7 @@ class Model:
         rng, values = generator(seed), np.unique([float(Taper(each).r) for each in np.ravel(r).tolist()])
         rescaled(self._given, values)
         self._given.check_identified()
-        with host():
+        with working():
             return TaperPath(self._given.names, taper_path(self._specification, values, rng))
 
     def simulate(

@@ -49,13 +49,14 @@ def networks(
 
 
 def networks_at(
-    model: Specification, theta: np.ndarray, tau: np.ndarray, rng: np.random.Generator, imputing: bool = False
+    model: Specification, natural: np.ndarray, rng: np.random.Generator, imputing: bool = False
 ) -> Networks:
-    """One network for each row of `theta`, such as posterior draws; `tau` is one vector or has as many rows.
+    """One network for each row of `natural`. The rows should be near each other, as posterior draws are.
 
     With `imputing`, the networks are the data with their unobserved dyads filled in.
     """
-    simulator, natural = Simulator(model, theta.mean(0), rng, imputing=imputing), model.natural(theta, tau)
+    linear_part = model.mapping.linear @ np.split(natural.mean(0), 2)[0]
+    simulator = Simulator(model, linear_part, rng, imputing=imputing)
     if imputing:
         trace = settle(simulator, [simulator.start()] * 4, natural.mean(0), 100)
     else:

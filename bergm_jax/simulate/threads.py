@@ -2,11 +2,13 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 
 import jax
+from threadpoolctl import threadpool_limits
 
 from bergm_jax.graph.xla import host
 
@@ -19,6 +21,15 @@ def _pool() -> ThreadPoolExecutor:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """The setting for a fit: chains on the CPU, and BLAS on one thread, whose idle threads would spin against them."""
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be limited)
+
+    with host(), threadpool_limits(1, "blas"):
+        yield
 
 
 def on_cores[J, R](work: Callable[[J, threading.Event], R], jobs: Iterable[J]) -> list[R]:

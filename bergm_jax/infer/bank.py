@@ -130,15 +130,26 @@ class Bank:
         theirs, their_concentration = self.given.sensitivity(at, -loadings)
         return np.vstack([result, theirs]), concentration + their_concentration
 
+    def _influence(self, sensitivity: np.ndarray) -> np.ndarray:
+        """Each network's effect, directly and through the anchors' log Z, less what its anchor leads one to expect."""
+        share = self._share[:, 1:]
+        influence = sensitivity + share @ np.linalg.solve(self._information, share.T @ sensitivity)
+        return influence - (self._share.T @ influence / self._sizes[:, None])[self._source]
+
+    def thinning_loss(self, sensitivity: np.ndarray) -> np.ndarray:
+        """The variance that dropping every second record would add."""
+        ends = np.cumsum([batch.excess[..., 0].size for batch in self.batches])
+        parts = zip(self.batches, np.split(self._influence(sensitivity[: len(self)]), ends[:-1]), strict=True)
+        steps = [np.diff(part.reshape(*batch.excess.shape[:3], -1), axis=2) for batch, part in parts]
+        return np.sum([(step**2).sum((0, 1, 2)) / 2 for step in steps], axis=0)
+
     def variance(self, sensitivity: Float[np.ndarray, "networks results"]) -> Float[np.ndarray, " results"]:
         """The Monte Carlo variance of results that move so with each network's log weight.
 
         It counts the error in the anchors' log Z, autocorrelation, and chains that disagree with the pool.
         """
         sensitivity, theirs = np.split(sensitivity, [len(self)])
-        share = self._share[:, 1:]
-        influence = sensitivity + share @ np.linalg.solve(self._information, share.T @ sensitivity)
-        influence -= (self._share.T @ influence / self._sizes[:, None])[self._source]
+        influence = self._influence(sensitivity)
         variance = np.zeros(sensitivity.shape[1])
         ends = np.cumsum([batch.excess[..., 0].size for batch in self.batches])
         for batch, part in zip(self.batches, np.split(influence, ends[:-1]), strict=True):

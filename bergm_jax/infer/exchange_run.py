@@ -28,6 +28,7 @@ from bergm_jax.simulate.threads import on_cores
 _BLOCK = 128
 _STEPS_PER_CALL = 4_000_000
 _MAX_DOUBLINGS = 4
+_FEW_DIMENSIONS = 8  # up to which the pilot's shape is as good as a warm-up's
 
 
 class Overruling(NamedTuple):
@@ -116,7 +117,10 @@ class _Chains:
         self.step_size = 1.0
 
     def advance(self, shape: Gaussian, draws: int) -> tuple[np.ndarray, exchange.ExchangeInfo]:
-        simulator, reference = self.simulator, jax.device_put(Student.around(shape._replace(root=0.93 * shape.root)))
+        simulator, reference = (
+            self.simulator,
+            jax.device_put(Student.around(shape._replace(root=(1 - 0.4 / (len(shape.centre) + 2)) * shape.root))),
+        )
         per_call = int(np.clip(_STEPS_PER_CALL // self.lengths.sum(1).max(), 1, _BLOCK))
         counts = np.diff([*range(0, draws, per_call), draws]).astype(np.int32)
         seeds = simulator.rng.integers(2**32, size=(len(self.positions), len(counts), 2), dtype=np.uint32)
@@ -147,24 +151,25 @@ class _Chains:
         self.positions, self.completed = positions[:, -1], ends
         return positions.astype(float), exchange.ExchangeInfo(*info)  # type: ignore[arg-type]
 
-    def warm_up(self, shape: Gaussian, trust: float) -> Gaussian:
-        """Learn the posterior's shape, from one that is worth `trust` draws, and shorten the steps if need be."""
+    def warm_up(self, shape: Gaussian, is_trusted: bool) -> Gaussian:
+        """Learn the posterior's shape, and shorten the steps if need be. A trusted shape needs only the latter."""
         dimensions, seen = len(shape.centre), []
-        prior_points = shape.draw(self.simulator.rng, 50 * dimensions + 1000)
-        for _ in range(12):
-            draws, info = self.advance(shape, 25 + 3 * dimensions)
+        first, count = shape.draw(self.simulator.rng, 50 * dimensions + 1000), 20 + 3 * dimensions
+        trust, goal = (300, 0.2) if is_trusted else (2 * dimensions, 0.35)
+        self.step_size = self.step_size if is_trusted else min(self.step_size, 0.6)
+        for _ in range(14):
+            draws, info = self.advance(shape, count)
             seen.append(draws)
-            rate = info.acceptance_rate.mean()
-            self.step_size = float(np.clip(self.step_size * np.sqrt(max(float(rate), 0.02) / 0.25), 0.02, 1))
-            pooled = np.concatenate(seen[len(seen) // 3 :], axis=1)
-            size = np.median(effective_size(pooled))
-            points = pooled.reshape(-1, dimensions)
-            weights = np.append(
-                np.full(len(points), size / len(points)), np.full(len(prior_points), trust / len(prior_points))
-            )
-            shape = moments(np.vstack([points, prior_points]), weights)
-            if rate > 0.2 and (self.step_size == 1 or size > 4 * dimensions):
+            rate = float(info.acceptance_rate.mean())
+            self.step_size = float(np.clip(self.step_size * (max(rate, 0.02) / goal) ** 0.7, 0.02, 1))
+            pooled = np.concatenate(seen[len(seen) // 4 :], axis=1)
+            size, points = np.median(effective_size(pooled)), pooled.reshape(-1, dimensions)
+            weights = np.repeat([size / len(points), trust / len(first)], [len(points), len(first)])
+            last, shape = shape, moments(np.vstack([points, first]), weights)
+            has_settled = np.abs(np.log(np.diag(shape.covariance) / np.diag(last.covariance))).max() < 0.4
+            if rate > 0.8 * goal and ((is_trusted and self.step_size == 1) or (size > 6 * dimensions and has_settled)):
                 break
+            count = int(1.3 * count)
         return shape
 
 
@@ -196,7 +201,7 @@ def sample_exchange(
     runner = _Chains(simulator, density, starts, np.array(lengths), imputation)
     for _ in range(_MAX_DOUBLINGS + 1):
         progress.report("warming up")
-        shape = runner.warm_up(shape, trust=30 + 6 * len(shape.centre))
+        shape = runner.warm_up(shape, is_trusted=len(shape.centre) <= _FEW_DIMENSIONS)
         pieces, count = [], int(max(ess / len(starts), 100))
         while True:
             pieces.append(runner.advance(shape, count))
@@ -204,11 +209,14 @@ def sample_exchange(
             reported = target.reported(draws)
             diagnosis = Diagnosis.of(reported[-chains:], shared_ess)
             progress.report("exchange algorithm", diagnosis.ess.min())
-            if diagnosis.is_done(ess) or (diagnosis.ess.min() < 0.003 * draws[..., 0].size - 20):
+            if diagnosis.is_done(ess) or (diagnosis.ess.min() < 0.0005 * draws[..., 0].size - 20):
                 break
             if diagnosis.ess.min() > 20 * max(ess, 400):
                 break
             count = int(draws.shape[1] * min(diagnosis.more(ess), 1)) + 1
+            # Each refit is from more draws and changes less, so the chains keep their limit.
+            if len(shape.centre) > _FEW_DIMENSIONS and diagnosis.ess.min() > 2 * len(shape.centre):
+                shape = moments(np.vstack([np.concatenate(draws), shape.draw(simulator.rng, draws.shape[1])]))
         if moved_by_length(reported):
             runner.lengths = 2 * runner.lengths
         elif not diagnosis.is_done(ess):

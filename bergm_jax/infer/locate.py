@@ -12,7 +12,7 @@ from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import Trace, settle
-from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.simulator import Build, Simulator
 
 CHAINS = 4
 _MAX_STEPS = 40
@@ -111,12 +111,14 @@ def locate(simulator: Simulator, prior: Prior, start: np.ndarray, springs: np.nd
     )
 
 
-def hold(model: Specification, prior: Prior, rng: np.random.Generator) -> tuple[Simulator, Location]:
+def hold(
+    model: Specification, prior: Prior, rng: np.random.Generator, build: Build = Simulator
+) -> tuple[Simulator, Location]:
     """The mode of the tethered model, and a simulator that is tuned to it."""
     start = pseudo_mode(model, prior).centre
     theta = prior.evaluate(start)[0]
-    held = locate(Simulator(model, theta, rng), prior, start, tether(model, theta))
-    simulator = Simulator(model, prior.evaluate(held.posterior.centre)[0], rng)
+    held = locate(build(model, theta, rng), prior, start, tether(model, theta))
+    simulator = build(model, prior.evaluate(held.posterior.centre)[0], rng)
     if held.given is not None and simulator.imputer is not None:
         simulator.home = simulator.imputer.home = held.given.states[0]
     return simulator, held

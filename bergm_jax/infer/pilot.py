@@ -13,7 +13,7 @@ from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import SLOWEST, Trace, is_reached_from_nothing
-from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.simulator import Build, Simulator
 
 # A model is degenerate if other phases overrule all but this share of the coefficients that reproduce the data:
 # what is left lies more than three standard errors from them.
@@ -34,9 +34,11 @@ class Pilot(NamedTuple):
     given: Trace | None = None  # the chain over the unobserved dyads
 
 
-def prepare(model: Specification, prior: Prior, rng: np.random.Generator, weakest: float = 1.0) -> Pilot:
+def prepare(
+    model: Specification, prior: Prior, rng: np.random.Generator, weakest: float = 1.0, build: Build = Simulator
+) -> Pilot:
     """`weakest` is the least multiple of the model's τ that will be simulated."""
-    simulator, held = hold(model, prior, rng)
+    simulator, held = hold(model, prior, rng, build)
     if model.network.n_dyads <= _TINY and (pilot := _roaming(simulator, prior, held, weakest)):
         return pilot
     points, is_tapered = held.posterior.draw(rng, _POINTS), model.tau.any()

@@ -16,6 +16,7 @@ from bergm_jax.infer.tapering import interpret
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import DEFAULT_R, R_RANGE, rescaled
+from bergm_jax.simulate.simulator import Build, Simulator
 
 type Method = Literal["auto", "exchange"]
 
@@ -26,14 +27,20 @@ _MAX_BANK_COEFFICIENTS = 14
 
 
 def sample_posterior(
-    model: Specification, method: Method, ess: float, chains: int, rng: np.random.Generator, progress: Progress
+    model: Specification,
+    method: Method,
+    ess: float,
+    chains: int,
+    rng: np.random.Generator,
+    progress: Progress,
+    build: Build = Simulator,
 ) -> Draws:
     if method == "auto" and model.exact_likelihood is not None:
         return sample_nuts(model.exact_likelihood, model.prior, ess, chains, model.names, rng, progress)
     progress.report("finding the mode")
     is_estimated = model.taper is not None and model.taper.is_estimated
     names = model.names + ["r"] * is_estimated
-    pilot = prepare(model, model.prior, rng, (DEFAULT_R / R_RANGE[1]) ** 2 if is_estimated else 1)
+    pilot = prepare(model, model.prior, rng, (DEFAULT_R / R_RANGE[1]) ** 2 if is_estimated else 1, build)
     if pilot.trace is None and method == "exchange":
         raise ConvergenceError(
             "This model's networks come in kinds that no auxiliary chain travels between, so the exchange algorithm"

@@ -59,6 +59,7 @@ class Assessment(NamedTuple):
     ess: np.ndarray  # of each reported quantity: over independent banks its posterior mean varies by sd / √ess
     table_ess: np.ndarray  # the same, counting only what the target takes from the bank
     thinness: float
+    thinning_loss: float  # the share by which the error's variance would grow without every second record
 
     def shortfall(self, ess: float) -> float:
         """By what factor the bank must grow."""
@@ -75,7 +76,8 @@ def assess(model: Specification, surrogate: Surrogate, start: Gaussian, rng: np.
     of_table = target.sensitivity(model, bank, cloud.points, loadings)
     table_variance = bank.variance(of_table) if isinstance(of_table, np.ndarray) else np.zeros(loadings.shape[1])
     ess, table_ess = 1 / bank.variance(sensitivity + of_table), 1 / (table_variance + 1e-12)
-    return Assessment(surrogate, shape, cloud, ess, table_ess, weights @ concentration)
+    loss = bank.thinning_loss(sensitivity + of_table).max() * ess.min()
+    return Assessment(surrogate, shape, cloud, ess, table_ess, weights @ concentration, loss)
 
 
 def source_of(pilot: Pilot, prior: Prior, taus: np.ndarray) -> Source:
@@ -112,20 +114,21 @@ class Growing:
         """The number of networks that it would hold without thinning."""
         return self._stride * sum(batch.excess[..., 0].size for batch in self._batches)
 
-    def grow(self, draw: Callable[[int], np.ndarray], shortfall: float | None, worth: float = 0) -> Bank | None:
+    def grow(self, draw: Callable[[int], np.ndarray], shortfall: float | None, thinning_loss: float = 1) -> Bank | None:
         """The bank after a round that makes up `shortfall`, or None once it has had its chances.
 
-        `worth` is the effective size that it has now.
+        `thinning_loss` is the share by which halving the records would add to the variance.
         """
         self._rounds += 1
         size = self.work // self._stride
         if self._rounds > _MAX_ROUNDS or self._stride > _MAX_STRIDE or size > 10 * _ROOMY:
             return None
         networks = 512 if shortfall is None else max(size * min(1.08 * shortfall - 1, 4), 400)
-        while size + networks > _ROOMY and size > 40 * worth and min(b.excess.shape[2] for b in self._batches) >= 2:
+        while size + networks > _ROOMY and thinning_loss < 0.15 and self._batches[-1].excess.shape[2] >= 16:
             self._batches = [batch.thinned() for batch in self._batches]
             self._batches = [batch for batch in self._batches if batch.excess.shape[2] >= 8]
             self._stride, size, networks = 2 * self._stride, size // 2, networks // 2
+            thinning_loss *= 3
         self._batches.append(self._source(draw, int(networks), self._stride))
         return Bank(self._batches)
 
@@ -161,7 +164,7 @@ def grow(
             return np.resize(knots, natural.shape) if only_table else np.vstack([natural[::2], knots[: count // 2]])
         return natural
 
-    while bank := growing.grow(draw, shortfall, 0 if last is None else last.ess.min()):
+    while bank := growing.grow(draw, shortfall, 1 if last is None else last.thinning_loss):
         target = retarget(bank)
         start = target.start(moments(pilot.points)) if last is None else last.shape
         last = assess(model, Surrogate.of(target, bank, pilot), start, rng)

@@ -1,7 +1,7 @@
 """Running many network chains from the host: one per core, or all at once under `vmap`."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -34,6 +34,8 @@ class Runs(NamedTuple):
 
 class Simulator:
     """Chains for one model. `theta` only tunes the proposals: any coefficients can be simulated."""
+
+    run_many = staticmethod(_run_many)
 
     def __init__(
         self,
@@ -95,7 +97,7 @@ class Simulator:
             state, parameters, own_streams = job
             pieces, kept = [], []
             for stream, stage_steps, length in zip(own_streams, steps, lengths, strict=True):
-                program = _run_many if self.vectorize else _run_one
+                program = self.run_many if self.vectorize else _run_one
                 state, excess = program(self.chain, state, stream, Schedule(parameters, stage_steps))
                 pieces.append(np.asarray(excess, float)[..., :length, :])
                 if keep:
@@ -123,3 +125,6 @@ def _unstacked(state: State) -> list[State]:
         return [state]
     leaves, structure = jax.tree.flatten(jax.device_get(state))
     return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
+
+
+type Build = Callable[[Specification, np.ndarray, np.random.Generator], Simulator]

@@ -7,10 +7,8 @@ import pandas as pd
 from jaxtyping import Float
 
 from bergm_jax.gof.summaries import summarise
-from bergm_jax.infer.thinning import naturals
+from bergm_jax.infer.predictive import networks_at
 from bergm_jax.model.specification import Specification
-from bergm_jax.simulate.mixing import settle
-from bergm_jax.simulate.simulator import Simulator
 
 
 class Check(NamedTuple):
@@ -18,6 +16,8 @@ class Check(NamedTuple):
 
     observed: pd.Series
     simulated: pd.DataFrame
+    # If some dyads are unobserved, the data's values with them filled in at each draw. `observed` is their mean.
+    completed: pd.DataFrame | None = None
 
 
 def posterior_predictive(
@@ -27,13 +27,16 @@ def posterior_predictive(
     tau: Float[np.ndarray, "draws statistics"] | None = None,
 ) -> dict[str, Check]:
     """The checks by name, from one network for each row of `theta`. `tau` is for a taper that was estimated."""
-    natural = naturals(model, theta, tau)
-    simulator = Simulator(model, theta.mean(0), rng)
-    trace = settle(simulator, [simulator.start()] * 4, natural.mean(0), 40)
-    starts = [trace.states[k % 4] for k in range(len(natural))]
-    runs = simulator.run(starts, natural, int(3 * trace.time), 1, keep=True)
-    excess, ties = runs.excess[:, 0], [each[0] for each in runs.ties]
-    statistics = model.observed + np.vstack([0 * model.observed, excess])
-    tables = {"statistics": pd.DataFrame(statistics, columns=model.statistic_names)}
-    tables |= summarise(model.network, [model.network.ties, *ties])
-    return {name: Check(table.iloc[0], table.iloc[1:].reset_index(drop=True)) for name, table in tables.items()}
+    natural, network = model.natural(theta, tau), model.network
+    excess, ties = networks_at(model, natural, rng)
+    own_excess, own_ties = 0 * model.observed, [network.ties]
+    if len(network.missing):
+        own_excess, own_ties = networks_at(model, natural, rng, imputing=True)
+    tables = {"statistics": model.table(model.observed + np.vstack([excess, own_excess]))}
+    tables |= summarise(network, [*ties, *own_ties])
+
+    def check(table: pd.DataFrame) -> Check:
+        simulated, own = table.iloc[: len(ties)], table.iloc[len(ties) :].reset_index(drop=True)
+        return Check(own.mean(), simulated, own) if len(network.missing) else Check(own.iloc[0], simulated)
+
+    return {name: check(table) for name, table in tables.items()}

@@ -28,7 +28,7 @@ def _chunks(network: Network, ties: Sequence[np.ndarray]) -> Iterator[list[np.nd
     n, chunk, held = network.n_nodes, [], 0
     for each in ties:
         chunk.append(each)
-        held += min((np.bincount(each.ravel()) ** 2).sum(), n**2) + (n + 2 * len(each)) * (n // 64 + 1)
+        held += min(int((np.bincount(each.ravel()) ** 2).sum()), n**2) + (n + 2 * len(each)) * (n // 64 + 1)
         if held > _CELLS:
             yield chunk
             chunk, held = [], 0

@@ -1,55 +1,132 @@
-"""A tie's probability given the rest of the observed network, and how the model's statistics move it."""
+"""A tie's probability given the rest of the network, and how the model's statistics move it."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from bergm_jax.errors import InputError
+from bergm_jax.infer.predictive import networks_at
+from bergm_jax.model.constraints import degrees
 from bergm_jax.model.density import features
-from bergm_jax.model.factorised import Factorised
+from bergm_jax.model.specification import Specification
+from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
+from bergm_jax.network import Network
+from bergm_jax.network.ties import encode
 
-_CELLS = 1 << 21  # of the matrix of dyads by draws that is held at once
-
-type Naturals = Float[np.ndarray, "draws parameters"]
+_CELLS = 1 << 23  # of the matrix of dyads by draws that is held at once
 
 
-def _probabilities(toggles: np.ndarray, signs: np.ndarray, natural: Naturals) -> Float[np.ndarray, "dyads draws"]:
-    """`toggles` says how toggling each dyad changes the statistics, and `signs` whether that adds a tie."""
-    from scipy.special import expit
+class Context(NamedTuple):
+    """A complete network, and the posterior draws that go with it."""
 
-    return expit(signs[:, None] * (features(toggles) @ natural.T))
+    network: Network
+    excess: Float[np.ndarray, " statistics"]
+    natural: Float[np.ndarray, "draws parameters"]
+
+
+class _Toggles(NamedTuple):
+    """Kinds of dyad in one context. Most dyads of a large network are alike, and are worked out once."""
+
+    after: Float[np.ndarray, "kinds statistics"]  # the excess statistics once the dyad is toggled
+    signs: Float[np.ndarray, " kinds"]  # 1 where that adds a tie, -1 where it removes one
+    allowed: np.ndarray  # whether the constraints let it be toggled
+
+    def probabilities(self, context: Context, rows: np.ndarray) -> Float[np.ndarray, "rows draws"]:
+        from scipy.special import expit
+
+        log_odds = (features(self.after[rows]) - features(context.excess)) @ context.natural.T
+        return expit(self.signs[rows, None] * np.where(self.allowed[rows, None], log_odds, -np.inf))
+
+
+def contexts(model: Specification, natural: np.ndarray, rng: np.random.Generator) -> list[Context]:
+    """The observed network; or, where its unobserved dyads matter to others, a completion of it for each draw."""
+    if model.constraints.kept is not None:
+        raise InputError(
+            f"Under the constraint {model.given_constraints!r} no tie can change by itself, so it has no probability"
+            " given the others. Count how often it appears in the networks of model.simulate instead."
+        )
+    is_dependent = model.dependent.any() or model.tau.any() or model.constraints.is_dependent
+    if not (len(model.network.missing) and is_dependent):
+        return [Context(model.network, 0 * model.observed, natural)]
+    excess, ties = networks_at(model, natural, rng, imputing=True)
+    return list(map(Context, map(model.network.with_ties, ties), excess, natural[:, None]))
+
+
+def are_among(network: Network, dyads: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.isin(encode(dyads, network.n_nodes), encode(others, network.n_nodes))
+
+
+def _toggles(model: Specification, context: Context, dyads: np.ndarray) -> _Toggles:
+    network, (free, bounds, _) = context.network, model.constraints
+    signs = np.where(are_among(network, dyads, network.ties), -1, 1)
+    allowed = np.ones(len(dyads), bool) if free is None else free[*dyads.T]
+    if bounds is not None:
+        for own, limits, ends in zip(degrees(network), bounds, dyads.T, strict=True):
+            allowed &= (limits[ends, 0] <= own[ends] + signs) & (own[ends] + signs <= limits[ends, 1])
+    changes = change_statistics(model.terms, to_graph(network), dyads)
+    return _Toggles(context.excess + signs[:, None] * changes, signs, allowed)
+
+
+def _merged(toggles: _Toggles) -> tuple[_Toggles, np.ndarray]:
+    """One dyad of each kind, and the kind of each dyad."""
+    table = pd.DataFrame(np.column_stack(toggles))
+    kind = table.groupby(list(table), sort=False).ngroup().to_numpy()
+    example = np.unique(kind, return_index=True)[1]
+    return _Toggles(*(column[example] for column in toggles)), kind
 
 
 def _blocks(rows: int, draws: int) -> list[np.ndarray]:
     return np.array_split(np.arange(rows), 1 + rows * draws // _CELLS)
 
 
-def describe(draws: Float[np.ndarray, "quantities draws"]) -> dict[str, np.ndarray]:
+def describe(draws: Float[np.ndarray, "quantities draws"]) -> pd.DataFrame:
     """The posterior mean, sd and 95% interval of each row."""
     low, high = np.quantile(draws, [0.025, 0.975], axis=1)
-    return {"mean": draws.mean(1), "sd": draws.std(1, ddof=1), "2.5%": low, "97.5%": high}
+    return pd.DataFrame({"mean": draws.mean(1), "sd": draws.std(1, ddof=1), "2.5%": low, "97.5%": high})
 
 
-def tie_probabilities(toggles: np.ndarray, signs: np.ndarray, natural: Naturals) -> dict[str, np.ndarray]:
-    """The posterior of each dyad's probability. Most dyads of a large network are alike, and are worked out once."""
-    table = pd.DataFrame(toggles).assign(sign=signs)
-    kind = table.groupby(list(table), sort=False).ngroup().to_numpy()
-    example = np.unique(kind, return_index=True)[1]
-    parts = [
-        describe(_probabilities(toggles[example[rows]], signs[example[rows]], natural))
-        for rows in _blocks(len(example), len(natural))
-    ]
-    return {name: np.concatenate([part[name] for part in parts])[kind] for name in parts[0]}
+def tie_probabilities(model: Specification, given: list[Context], dyads: np.ndarray) -> pd.DataFrame:
+    """The posterior of each dyad's probability."""
+
+    def in_one(dyads: np.ndarray) -> pd.DataFrame:
+        toggles, kind = _merged(_toggles(model, given[0], dyads))
+        blocks = _blocks(len(toggles.signs), len(given[0].natural))
+        return pd.concat([describe(toggles.probabilities(given[0], rows)) for rows in blocks]).iloc[kind]
+
+    def in_each(dyads: np.ndarray) -> pd.DataFrame:
+        rows = np.arange(len(dyads))
+        return describe(np.hstack([_toggles(model, each, dyads).probabilities(each, rows) for each in given]))
+
+    blocks = _blocks(len(dyads), max(len(given), len(model.observed)))
+    return pd.concat([(in_one if len(given) == 1 else in_each)(dyads[rows]) for rows in blocks], ignore_index=True)
 
 
-def marginal_effects(table: Factorised, natural: Naturals) -> Float[np.ndarray, "statistics draws"]:
-    """The mean over dyads of the probability's slope in each change statistic.
+def marginal_effects(model: Specification, given: list[Context], theta: np.ndarray) -> pd.DataFrame:
+    """For each coefficient but a decay, the posterior of the mean slope of a tie's probability in its statistic.
 
-    The log-odds are Σ Δ (η − sign τ Δ), so the slope is p (1 − p) (η − 2 τ sign Δ).
+    The log-odds rise by η − 2τ × (the excess once the dyad is toggled) for each unit of a change statistic, and the
+    probability by p (1 − p) times that.
     """
-    toggles, (eta, tau) = table.rows(), np.split(natural.T, 2)
-    total = np.zeros(eta.shape)
-    for rows in _blocks(len(toggles), len(natural)):
-        chance = _probabilities(toggles[rows], table.signs[rows], natural)
-        slope = table.counts[rows, None] * chance * (1 - chance)
-        total += eta * slope.sum(0) - 2 * tau * (toggles[rows].T @ slope)
-    return total / table.counts.sum()
+    slopes, pulls = map(np.concatenate, zip(*(_mean_slopes(model, each) for each in given), strict=True))
+    eta, tau = np.split(np.concatenate([each.natural for each in given]), 2, axis=1)
+    effects = model.by_coefficient(eta * slopes[:, None] - 2 * tau * pulls)
+    for curve in model.mapping.curves:
+        effects += theta * curve.coefficient * slopes[:, None]
+    table = describe(effects.T).set_axis(pd.Index(model.names, name="term"))
+    return table[table.index.isin(model.statistic_names)]
+
+
+def _mean_slopes(model: Specification, context: Context) -> tuple[np.ndarray, np.ndarray]:
+    """For each draw, the means over the dyads that are not fixed of p (1 − p), and of that times the toggled excess."""
+    draws, count = len(context.natural), 0
+    slopes, pulls = np.zeros(draws), np.zeros((draws, len(context.excess)))
+    for dyads in all_dyads(model.network, model.constraints.free):
+        toggles, kind = _merged(_toggles(model, context, dyads))
+        sizes, count = np.bincount(kind), count + len(dyads)
+        for rows in _blocks(len(sizes), draws):
+            chance = toggles.probabilities(context, rows)
+            slope = sizes[rows, None] * chance * (1 - chance)
+            slopes, pulls = slopes + slope.sum(0), pulls + slope.T @ toggles.after[rows]
+    return slopes / count, pulls / count

@@ -50,7 +50,7 @@ def _panel(axes: "Axes", name: str, check: Check) -> None:
         # One count, such as that of the empty triads, is often thousands of times the others.
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)
         axes.set_ylim(-0.3, 2 * max(high.max(), observed.max(), 1))
-    is_named = name in ("statistics", "triadcensus") and len(places) > 4
+    is_named = name == "statistics" or (name == "triadcensus" and len(places) > 4)
     stride = -(-len(places) // (_MAX_TICKS if is_named else _MAX_TICKS // 3))
     ticks = places[(len(places) - 1) % stride if name == "distance" else 0 :: stride]
     axes.set_xticks(ticks, map(plain, check.observed.index[ticks]), rotation=90 * is_named, fontsize="small")

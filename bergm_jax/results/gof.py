@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bergm_jax.errors import InputError
 from bergm_jax.gof import Check
-from bergm_jax.options import one_of
 from bergm_jax.plots.gof import plot_checks
+from bergm_jax.plots.selection import chosen
 from bergm_jax.results.simulation import Simulation
 from bergm_jax.results.table import Summarised
 
@@ -31,19 +30,14 @@ class GoodnessOfFit(Summarised):
 
     def plot(self, summaries: str | Sequence[str] | None = None) -> "Figure":
         """A panel for each of `summaries`, by default all: the data as a line over the simulated intervals."""
-        names = list(self.checks) if summaries is None else np.atleast_1d(summaries).tolist()
-        if not names:
-            raise InputError(f"Name at least one summary to plot, from {', '.join(self.checks)}.")
-        for name in names:
-            one_of(name, "A summary", tuple(self.checks))
-        return plot_checks({name: self.checks[name] for name in names})
+        return plot_checks({name: self.checks[name] for name in chosen(summaries, list(self.checks))})
 
     @property
     def idata(self) -> "DataTree":
         """The groups `posterior_predictive` and `observed_data` for ArviZ, with a variable for each summary."""
         from arviz_base import from_dict
 
-        dims = {name: "term" if name == "statistics" else f"{name}_value" for name in self.checks}
+        dims = {name: "statistic" if name == "statistics" else f"{name}_value" for name in self.checks}
         groups = {
             "posterior_predictive": {name: check.simulated.to_numpy()[None] for name, check in self.checks.items()},
             "observed_data": {name: check.observed.to_numpy() for name, check in self.checks.items()},
@@ -55,10 +49,16 @@ class GoodnessOfFit(Summarised):
     def _title(self) -> str:
         return f"Goodness of fit, from {len(next(iter(self.checks.values())).simulated):,} simulated networks"
 
+    def _notes(self) -> list[str]:
+        if next(iter(self.checks.values())).completed is None:
+            return []
+        return ["The observed values are means over completions of the unobserved dyads, one for each draw."]
+
 
 def _table(check: Check) -> pd.DataFrame:
-    observed, simulated = check
+    observed, simulated, completed = check
     # The chain sums real-valued statistics in single precision, so an equal value comes back nearly equal.
-    gap = (simulated - observed).mask(lambda gap: gap.abs() <= 1e-4 * simulated.std(ddof=0), 0)
+    gap = simulated - (observed if completed is None else completed)
+    gap = gap.mask(gap.abs() <= 1e-4 * simulated.std(ddof=0), 0)
     tail = np.minimum((gap <= 0).mean(), (gap >= 0).mean())
     return Simulation(simulated, [], observed).summary().assign(p=np.minimum(2 * tail, 1))

@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.gof import posterior_predictive
-from bergm_jax.graph.xla import host
+from bergm_jax.infer.prediction import are_among, contexts, marginal_effects, tie_probabilities
 from bergm_jax.infer.target import Draws
-from bergm_jax.infer.thinning import naturals, thinned
+from bergm_jax.infer.thinning import thinned
+from bergm_jax.model.conditional import labelled_dyads
 from bergm_jax.options import generator, whole
+from bergm_jax.results.evidence import Evidence
 from bergm_jax.results.fit import Posterior
 from bergm_jax.results.gof import GoodnessOfFit
-from bergm_jax.results.prediction import effects_table, prediction_table
+from bergm_jax.simulate.threads import working
 
 if TYPE_CHECKING:
     from bergm_jax.api.model import Model
@@ -33,30 +35,43 @@ class Fit(Posterior):
         They cover the model's statistics, degrees, shared partners, geodesic distances and the triad census, and
         are also put in `idata`, as `posterior_predictive` and `observed_data`.
         """
-        rng, sample = generator(seed), thinned(self._draws, whole(draws, "draws", 2, MAX_DRAWS))
-        with host():
-            result = GoodnessOfFit(posterior_predictive(self._specification, rng=rng, **sample))
+        rng, (theta, tau) = generator(seed), self._thinned(draws)
+        with working():
+            result = GoodnessOfFit(posterior_predictive(self._specification, theta, rng, tau))
         for name, group in result.idata.children.items():
             self.idata[name] = group.to_dataset()
         return result
 
-    def predict(self, dyads: Any = None, seed: int | None = None, *, draws: int = 1000) -> pd.DataFrame:
-        """Each tie's probability given the rest of the observed network: its posterior mean, sd and 95% interval.
+    def evidence(self, seed: int | None = None, *, se: float | None = None) -> Evidence:
+        """The log marginal likelihood, with its Monte Carlo standard error.
 
-        `dyads` are pairs of node ids, by default all of them.
+        `se` is the error to aim at. By default it grows with the network, so that this costs about what the fit did.
         """
-        generator(seed)
-        with host():
-            return prediction_table(self._specification, self._naturals(draws), dyads)
+        return Evidence(self._specification, self._draws, se, generator(seed))
+
+    def predict(self, dyads: Any = None, seed: int | None = None, *, draws: int = 1000) -> pd.DataFrame:
+        """Each tie's probability given the rest of the network: its posterior mean, sd and 95% interval.
+
+        `dyads` are pairs of node ids, by default all of them. `tie` is missing for an unobserved dyad, whose `mean` is
+        the probability of a tie given all that was observed. Only such dyads make use of `seed`.
+        """
+        model, network, rng = self._specification, self._specification.network, generator(seed)
+        dyads = dyads.to_frame() if isinstance(dyads, pd.MultiIndex) else dyads
+        positions, index = labelled_dyads(network, dyads.iloc[:, :2] if isinstance(dyads, pd.DataFrame) else dyads)
+        with working():
+            table = tie_probabilities(model, contexts(model, model.natural(*self._thinned(draws)), rng), positions)
+        tied, unknown = (are_among(network, positions, pairs) for pairs in (network.ties, network.missing))
+        table.insert(0, "tie", pd.arrays.BooleanArray(tied, unknown) if len(network.missing) else tied)
+        return table.set_axis(index)
 
     def effects(self, seed: int | None = None, *, draws: int = 1000) -> pd.DataFrame:
         """Average marginal effects: by how much one unit of each change statistic raises a tie's probability.
 
         Unlike coefficients, they can be compared between models and between networks.
         """
-        generator(seed)
-        with host():
-            return effects_table(self._specification, self._naturals(draws))
+        model, rng, (theta, tau) = self._specification, generator(seed), self._thinned(draws)
+        with working():
+            return marginal_effects(model, contexts(model, model.natural(theta, tau), rng), theta)
 
-    def _naturals(self, draws: int) -> np.ndarray:
-        return naturals(self._specification, **thinned(self._draws, whole(draws, "draws", 2, MAX_DRAWS)))
+    def _thinned(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
+        return thinned(self._specification, self._draws, whole(draws, "draws", 2, MAX_DRAWS))

@@ -1,0 +1,125 @@
+"""The log evidence, ∫ p(θ) / Z(θ) dθ, by importance sampling from a Student t fitted to the posterior's draws."""
+
+import numpy as np
+
+from bergm_jax.errors import ConvergenceError, InputError
+from bergm_jax.infer.annealing import log_ratios
+from bergm_jax.infer.importance import Cloud, LogDensity, moments
+from bergm_jax.infer.path import Measured, independent_fit, log_normaliser
+from bergm_jax.infer.pilot import Pilot, prepare
+from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.student import Student
+from bergm_jax.infer.surrogate import grow
+from bergm_jax.infer.target import Draws, Target
+from bergm_jax.infer.thinning import thinned
+from bergm_jax.model.density import log_sum_exp
+from bergm_jax.model.specification import Specification
+
+# With fewer effective points, the spread of their weights is too uncertain to give a standard error.
+_LEAST_SIZE = 60
+_RULED_OUT = -30  # the log-likelihood, against the anchor's, below which a point is not worth simulating
+
+
+def check_evidence_exists(model: Specification) -> None:
+    if model.taper is not None and model.taper.is_estimated:
+        raise InputError(
+            "A fit with an estimated taper has no evidence: r is set by a penalty, since the likelihood always prefers"
+            " a tighter taper. Fix it, as in Taper(r=2)."
+        )
+    for distribution in model.prior.distributions:
+        while distribution is not None:
+            if type(distribution).__name__ in ("ImproperUniform", "MaskedDistribution"):
+                raise InputError("The evidence needs a prior that integrates to 1. Replace the improper one.")
+            distribution = getattr(distribution, "base_dist", None)
+
+
+def is_relative(model: Specification) -> bool:
+    """Whether the networks that the constraints allow cannot be counted, so that each is taken to weigh 1 at θ = 0."""
+    return model.constraints.is_dependent and independent_fit(model)[1] == 0
+
+
+def log_evidence(model: Specification, draws: Draws, tolerance: float | None, rng: np.random.Generator) -> Measured:
+    """`tolerance` is the standard error to aim at. By default it costs about as much as the fit did."""
+    check_evidence_exists(model)
+    theta = thinned(model, draws, max(1000, 150 * len(model.names)))[0].astype(float)
+    proposal = Student.around(moments(np.apply_along_axis(model.prior.coordinates, 1, theta)))
+    if model.exact_likelihood is not None:
+        return _integrate(_exact(model), proposal, tolerance or 0.02, rng)[0]
+    # A path's length grows as the root of the network's size, and its cost as (length / error)².
+    tolerance = tolerance or 0.007 * np.sqrt(model.network.n_ties + model.network.n_nodes)
+    # The likelihood is found at the pilot's mode, where a tether makes the path safe, and elsewhere relative to that.
+    pilot = prepare(model, model.prior, rng)
+    level = log_normaliser(pilot.simulator, pilot.held.natural, pilot.held.trace.time, 0.8 * tolerance)
+    if pilot.trace is None:
+        relative = _through_windows(pilot, proposal, 0.6 * tolerance)
+    else:
+        relative = _integrate(_annealed(pilot), proposal, 0.6 * tolerance, rng)[0]
+    return Measured(relative.value - level.value, float(np.hypot(relative.error, level.error)))
+
+
+def _exact(model: Specification) -> LogDensity:
+    likelihood = model.exact_likelihood
+    assert likelihood is not None
+
+    def log_density(z: np.ndarray) -> np.ndarray:
+        theta, log_prior = model.prior.evaluate(z)
+        return log_prior + np.array([likelihood.log_likelihood(row) for row in theta])
+
+    return log_density
+
+
+def _annealed(pilot: Pilot) -> LogDensity:
+    """The log of an unbiased estimate of the posterior density, which serves importance sampling as well."""
+    simulator, anchor, target = pilot.simulator, pilot.held.natural, Target.of(pilot.simulator.model)
+
+    def log_density(z: np.ndarray) -> np.ndarray:
+        assert pilot.trace is not None
+        natural, log_prior = target.evaluate(z)
+        values = np.full(len(z), np.inf) if pilot.rivals is None else -pilot.rivals.log_normaliser(natural)
+        viable = values > _RULED_OUT
+        values[viable] = np.minimum(values[viable], log_ratios(simulator, pilot.trace, natural[viable], anchor))
+        if simulator.imputer is not None and pilot.given is not None:
+            values += log_ratios(simulator.imputer, pilot.given, anchor, natural)
+        return log_prior + values
+
+    return log_density
+
+
+def _through_windows(pilot: Pilot, proposal: Student, tolerance: float) -> Measured:
+    """No chain anneals between kinds of network that it cannot travel between, so umbrella windows weigh them."""
+    model, anchor, ess = pilot.simulator.model, pilot.held.natural[None], 100.0
+    target = Target.of(model)
+    for _ in range(2):
+        surrogate = grow(pilot, model.tau[None], lambda bank: target, ess, Progress(ess, False)).surrogate
+        (value, error), cloud = _integrate(surrogate.log_density, proposal, tolerance / 3, pilot.simulator.rng)
+        points, loadings = np.vstack([anchor, target.evaluate(cloud.points)[0]]), np.append(1, -cloud.weights())
+        variance = error**2 + surrogate.bank.variance(surrogate.bank.sensitivity(points, loadings[:, None])[0])[0]
+        if variance <= tolerance**2:
+            break
+        ess *= min(1.5 * variance / tolerance**2, 20)
+    return Measured(value + surrogate.log_normaliser(anchor)[0], np.sqrt(variance))
+
+
+def _integrate(
+    log_density: LogDensity, proposal: Student, tolerance: float, rng: np.random.Generator
+) -> tuple[Measured, Cloud]:
+    from scipy.stats import multivariate_t
+
+    # `Student` leaves out its constant, which is its density at the centre.
+    standard = multivariate_t(np.zeros(len(proposal.centre)), df=float(proposal.freedom))
+    constant = standard.logpdf(standard.loc) - np.linalg.slogdet(proposal.root)[1]
+    clouds, more = [], 150
+    while True:
+        clouds.append(Cloud.draw(log_density, proposal, rng, more))
+        cloud = Cloud(*map(np.concatenate, zip(*clouds, strict=True)))
+        count, size = len(cloud.points), cloud.size()
+        error = np.sqrt(max(1 / size - 1 / count, 0))
+        shortfall = max((error / tolerance) ** 2, _LEAST_SIZE / size)
+        if shortfall <= 1:
+            return Measured(float(log_sum_exp(cloud.log_ratio) - np.log(count) - constant), float(error)), cloud
+        if count > 10_000 and size < count / 500:
+            raise ConvergenceError(
+                f"The evidence cannot be vouched for: {count:,} importance samples are worth only {size:.0f}, because"
+                " the posterior is far from normal. Give the coefficients that the data hardly bound a tighter prior."
+            )
+        more = int(count * np.clip(1.1 * shortfall - 1, 0.25, 3))

@@ -15,7 +15,7 @@ from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.sources import completions
 from bergm_jax.model.density import features
 from bergm_jax.model.specification import Specification
-from bergm_jax.simulate.mixing import sweep
+from bergm_jax.simulate.mixing import Trace, sweep
 from bergm_jax.simulate.simulator import Simulator
 
 _RUNS = 2  # ladders, grown from opposite ends so that a hidden slow variable shows as disagreement
@@ -33,6 +33,19 @@ def ladder_axis(model: Specification, natural: np.ndarray) -> int:
         eta = eta + np.roll(eta * (curve.counts == 1), np.count_nonzero(curve.counts))
     pull = np.abs(eta) * np.sqrt(np.abs(model.observed) + 1) * np.where(eta > 0, 1, 0.01)
     return int(np.argmax(np.where(model.holdable, pull * (model.dependent + 1e-9), -1)))
+
+
+def is_one_kind(simulator: Simulator, natural: np.ndarray, trace: Trace) -> bool:
+    """Whether chains begun at the empty network, and far up the ladder's axis, all join those in `trace`."""
+    model, thin = simulator.model, int(trace.time) + 100
+    axis, pushed = ladder_axis(model, natural), natural.copy()
+    reach = np.sqrt(model.units[axis] * (np.abs(model.observed[axis]) + 1))
+    height, spring = max(trace.sample[:, axis].mean(), 0) + 4 * reach, 1 / (2 * (_WIDTH * reach) ** 2)
+    pushed[[axis, axis + len(model.observed)]] = natural[axis] + 2 * spring * height, spring
+    high = simulator.run(trace.states[:2], pushed, 8 * max(sweep(simulator), 100), 32).states
+    excess = simulator.run([simulator.sparsest()] * 2 + high, natural, thin, 40).excess[:, 20:, model.holdable]
+    sample = trace.sample[:, model.holdable]
+    return bool((np.abs(excess.mean(1) - sample.mean(0)) <= 1.5 * sample.std(0) + 0.5 * excess.std(1) + 1e-3).all())
 
 
 class Ladder:

@@ -41,6 +41,7 @@ def tether(model: Specification, theta: np.ndarray) -> np.ndarray:
     It hardly moves the mode of a sound model, and it stops an unsound one from running off while we look.
     """
     spread = np.diag(model.pseudo_likelihood.expand(model.mapping.eta(theta)).information)
+    spread = np.minimum(spread, np.abs(model.observed - model.empty) * model.units)
     return (model.dependent & model.holdable) / (8 * (spread + model.units**2))
 
 
@@ -93,6 +94,9 @@ def locate(simulator: Simulator, prior: Prior, start: np.ndarray, springs: np.nd
         loose = (stiffness * off.var(0) > 1.5) | ((last @ step < 0) & (stiffness * off.mean(0) ** 2 > 9))
         distance += stiffness @ (here.data - centre) ** 2
         springs, centre = np.where(loose, 3 * springs + 2 * model.tau, springs), here.data
+        if (stiffness * off.mean(0) ** 2 > 25).any():
+            # What has grown far from the data, such as a large clique, would take long to dissolve.
+            here = here._replace(trace=here.trace._replace(states=[simulator.start()] * CHAINS))
         if not loose.any() and distance < 0.5 + 2 * len(z) / here.trace.size:
             return here
         local = model.mapping.pull_back(model.pseudo_likelihood.expand)(theta).information

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError, DegeneracyError
+from bergm_jax.infer.ladder import is_one_kind
 from bergm_jax.infer.locate import Location, hold, locate, newton
 from bergm_jax.infer.path import log_normaliser
 from bergm_jax.infer.rivals import Rivals, find_rivals
@@ -12,7 +13,7 @@ from bergm_jax.model.density import features
 from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
-from bergm_jax.simulate.mixing import SLOWEST, Trace, is_reached_from_nothing
+from bergm_jax.simulate.mixing import SLOWEST, Trace
 from bergm_jax.simulate.simulator import Build, Simulator
 
 # A model is degenerate if other phases overrule all but this share of the coefficients that reproduce the data:
@@ -77,7 +78,7 @@ def _roaming(simulator: Simulator, prior: Prior, held: Location, weakest: float)
             found.append(locate(simulator, prior, held.posterior.centre, (tau - 1) * model.tau))
         except ConvergenceError:
             return None
-        if not found[-1].trace.mixed or not is_reached_from_nothing(simulator, found[-1].natural, found[-1].trace):
+        if not found[-1].trace.mixed or not is_one_kind(simulator, found[-1].natural, found[-1].trace):
             return None
     slowest = max(each.trace.time for each in found)
     trace = found[0].trace._replace(time=slowest, size=found[0].trace.size * found[0].trace.time / slowest)
@@ -96,7 +97,7 @@ def _release(
         if not last.trace.mixed or distance > 50 + 2 * len(z):
             break
         if stay or distance < 1.5 + 3 * len(z) / last.trace.size:
-            return last, not tau.any() or is_reached_from_nothing(simulator, at, last.trace)
+            return last, not tau.any() or is_one_kind(simulator, at, last.trace)
         z = z + (last.posterior.centre - z) * min(1, 2 / distance**0.5)
     return last, False
 
@@ -132,8 +133,9 @@ def _serious_rivals(simulator: Simulator, held: Location, natural: np.ndarray) -
         tolerance = needed if tolerance < np.inf else max(needed, 3.0)
         level, error = log_normaliser(simulator, held.natural, held.trace.time, tolerance, completions=False)
         serious, tolerance = best > level - 3 * error, min(tolerance, error)
-        # Where nearly all is overruled there is no boundary to place.
-        if (rivals.log_normaliser(natural) - _near_data(held, natural) > level + 3 * error).mean() > 0.999:
+        # There is no boundary to place where nearly all is overruled, or where a ladder will take over.
+        overruled = (rivals.log_normaliser(natural) - _near_data(held, natural) > level + 3 * error).mean()
+        if overruled > (0.02 if model.tau.any() else 0.999):
             break
     if not serious.any():
         return None

@@ -4,10 +4,10 @@ import numpy as np
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank
-from bergm_jax.infer.ladder import Ladder, ladder_axis
+from bergm_jax.infer.ladder import Ladder, is_one_kind, ladder_axis
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.assemble import KernelName
-from bergm_jax.simulate.mixing import SLOWEST, Trace, is_reached_from_nothing, settle
+from bergm_jax.simulate.mixing import SLOWEST, Trace, settle
 from bergm_jax.simulate.simulator import Simulator
 
 type Networks = tuple[np.ndarray, list[np.ndarray]]  # the excess statistics of each, and its ties
@@ -21,7 +21,7 @@ def _mixing(simulator: Simulator, natural: np.ndarray, chains: int) -> Trace | N
     is_tapered, wanted = np.split(natural, 2)[1].any(), max(100, 10 * chains)
     trace = settle(simulator, [simulator.start()] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1))
     if is_tapered:
-        return trace if trace.mixed and is_reached_from_nothing(simulator, natural, trace) else None
+        return trace if trace.mixed and is_one_kind(simulator, natural, trace) else None
     if not trace.mixed:
         raise ConvergenceError(
             "The network chain does not mix at these coefficients: it sticks in networks of different kinds."

@@ -60,7 +60,7 @@ def settle(
     kept = len(states) * records
     # The rare counts of a curved term matter only through their weighted sum.
     watched = simulator.model.holdable if simulator.model.holdable.any() else simulator.model.shown
-    thin = max(1.3 * wanted * (time or 8 * sweep(simulator)) / kept, 200)
+    thin = max(1.3 * wanted * min(time or 8 * sweep(simulator), slowest * sweep(simulator)) / kept, 200)
     while True:
         states, excess, _ = simulator.run(states, natural, int(thin), records + records // 3)
         excess = excess[:, -records:]
@@ -70,11 +70,3 @@ def settle(
         if size >= wanted or work > slowest * max(sweep(simulator), 100):
             return Trace(states, excess, time, size, size >= wanted)
         thin *= np.clip(1.3 * wanted / size, 1.7, 4)
-
-
-def is_reached_from_nothing(simulator: Simulator, natural: np.ndarray, trace: Trace) -> bool:
-    """Whether chains begun at the empty network join those in `trace`."""
-    watched = simulator.model.holdable
-    excess = simulator.run([simulator.sparsest()] * 2, natural, int(trace.time) + 100, 40).excess[:, 20:, watched]
-    sample = trace.sample[:, watched]
-    return bool((np.abs(excess.mean(1) - sample.mean(0)) <= 1.5 * sample.std(0) + 0.5 * excess.std(1) + 1e-3).all())

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bergm_jax import datasets
     from bergm_jax.api import Fit, Model
     from bergm_jax.io import read_network, read_networks
+    from bergm_jax.model.density import kurtosis_penalty, log_taper
     from bergm_jax.model.taper import Taper
     from bergm_jax.network import Network
     from bergm_jax.results.estimate import Estimate
@@ -29,6 +30,8 @@ _HOMES = {
     "Network": "network",
     "Simulation": "results.simulation",
     "Taper": "model.taper",
+    "kurtosis_penalty": "model.density",
+    "log_taper": "model.density",
     "read_network": "io",
     "read_networks": "io",
 }
@@ -48,6 +51,8 @@ __all__ = [
     "Simulation",
     "Taper",
     "datasets",
+    "kurtosis_penalty",
+    "log_taper",
     "read_network",
     "read_networks",
 ]

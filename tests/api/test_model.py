@@ -1,0 +1,108 @@
+import arviz as az
+import jax
+import numpy as np
+import pytest
+
+import bergm_jax as bj
+from tests import brute
+from tests.data import small_network
+from tests.posteriors import EXACT, exact_model
+
+FLORENCE = bj.datasets.load("flomarriage")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return bj.Model("edges + gwesp(0.5, fixed=TRUE)", FLORENCE)
+
+
+def draws(fit):
+    return fit.idata["posterior"]["theta"].values
+
+
+@pytest.mark.parametrize("method", ["auto", "exchange"])
+def test_same_seed_gives_the_same_draws(model, method):
+    first, again, other = (model.fit(seed, ess=200, method=method, progress=False) for seed in (1, 1, 2))
+    np.testing.assert_array_equal(draws(first), draws(again))
+    assert draws(first)[0, 0, 0] != draws(other)[0, 0, 0]
+
+
+def test_arviz_reads_the_fit_and_agrees_with_its_summary(model, capsys):
+    fit = model.fit(seed=1, chains=3)
+    theta, ours, theirs = fit.idata["posterior"]["theta"], fit.summary(), az.summary(fit.idata, round_to="none")
+    assert "ESS" in capsys.readouterr().err
+    assert (theta.dims, theta.sizes["chain"], list(theta["term"])) == (("chain", "draw", "term"), 3, model.names)
+    assert "accepted" in fit.idata["sample_stats"]
+    np.testing.assert_allclose(ours[["mean", "r_hat"]], theirs[["mean", "r_hat"]].astype(float), rtol=1e-6)
+    assert (ours["ess_bulk"].to_numpy() < theirs["ess_bulk"].to_numpy()).all()
+    assert "gwesp.fixed.0.5" in repr(fit)
+    assert "Normal(0, 10)" in repr(model)
+
+
+def test_fit_works_in_double_precision_and_changes_no_global_setting(model):
+    with jax.enable_x64(True):
+        double = model.fit(seed=1, method="exchange", ess=300, progress=False).summary()
+    single = model.fit(seed=1, progress=False).summary()
+    assert (np.abs(double["mean"] - single["mean"]) < 0.25 * single["sd"]).all()
+    assert not jax.config.jax_enable_x64
+
+
+@pytest.mark.parametrize("options", [{"ess": 0}, {"chains": 0}, {"method": "nuts"}, {"seed": -1}, {"seed": "a"}])
+def test_bad_option_is_refused(model, options):
+    with pytest.raises(bj.InputError, match=next(iter(options))):
+        model.fit(**options)
+
+
+@pytest.mark.parametrize("theta", [[1], [0, np.nan], {"edge": 1}, "text"])
+def test_bad_coefficients_are_refused(model, theta):
+    with pytest.raises(bj.InputError):
+        model.simulate(theta, 10)
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": "gibbs"}, {"vmap": 16}])
+def test_simulated_networks_are_independent_and_have_their_statistics(model, options):
+    simulated = model.simulate({"gwesp.fixed.0.5": 0, "edges": -1.5}, 800, seed=0, **options)
+    ties, chance = simulated.statistics["edges"], 1 / (1 + np.exp(1.5))
+    assert ties.mean() == pytest.approx(120 * chance, abs=0.5)
+    assert abs(ties.autocorr()) < 0.2
+    y = np.stack([network.to_adjacency() for network in simulated.networks]).astype(int)
+    np.testing.assert_allclose(simulated.statistics, np.column_stack([brute.edges(y), brute.gwesp(y, 0.5)]), atol=1e-2)
+
+
+def test_simulation_through_umbrella_windows_equals_enumeration(monkeypatch):
+    monkeypatch.setattr("bergm_jax.infer.predictive.is_one_kind", lambda *_: False)
+    case = EXACT["triangle_clustered_r2"]
+    simulated = exact_model(case["id"]).simulate(case["mle"], 1000, seed=0)
+    assert (np.abs(simulated.statistics.mean() - case["observed"]) < 0.15 * simulated.statistics.std()).all()
+    assert [network.n_ties for network in simulated.networks] == simulated.statistics["edges"].tolist()
+
+
+def test_estimated_taper_adds_r_and_tau_to_the_posterior():
+    fit = exact_model("triangle_moderate_estimated").fit(seed=1, ess=200, progress=False)
+    posterior = fit.idata["posterior"]
+    np.testing.assert_allclose(posterior["tau"], 1 / (posterior["r"].values[..., None] ** 2 * [10, 4]))
+    assert {"tau", "kurtosis", "bias", "self_centred"} <= set(fit.summary())
+
+
+def test_degeneracy_finds_two_phases_and_the_taper_removes_them():
+    network = bj.datasets.load("kapferer")
+    plain, tapered = (bj.Model("edges + triangle", network, taper=t).degeneracy(seed=0) for t in (None, bj.Taper()))
+    assert plain.is_degenerate
+    assert plain.summary().loc["triangle", "from_dense"] == pytest.approx(39 * 38 * 37 / 6, rel=0.01)
+    assert not tapered.is_degenerate
+    assert len(plain.plot().axes) == 4
+
+
+def test_prior_predictive_piles_up_at_the_empty_and_complete_networks():
+    predictive = bj.Model("edges + triangle", small_network(30, [(0, 1)])).prior_predictive(seed=0)
+    assert (predictive.density < 0.01).mean() > 0.2
+    assert (predictive.density > 0.99).mean() > 0.2
+    assert len(predictive.plot().axes) == 3
+    assert predictive.summary().loc["edges", "95%"] == 435
+
+
+def test_names_stay_text_in_a_notebook():
+    estimate = bj.Model(
+        "nodefactor('x')", small_network(4, [(0, 1), (1, 2)], x=["a", "a", "b<script>", "b<script>"])
+    ).mle()
+    assert "b&lt;script&gt;" in estimate._repr_html_()

@@ -1,0 +1,110 @@
+import numpy as np
+import numpyro.distributions as dist
+import pytest
+from scipy.special import digamma, polygamma
+
+import bergm_jax as bj
+from bergm_jax.infer import posterior
+from bergm_jax.infer.exchange_run import moved_by_length
+from tests.data import real_network, small_network
+from tests.posteriors import EXACT, assert_matches, exact_model
+from tests.shared import needs_shared, reference
+
+QUICK_EXCHANGE = ("triangle_clustered_untapered", "triangle_moderate_estimated", "missing_dyads")
+slow = pytest.mark.slow
+
+
+def expected(case):
+    return [np.array(case[key] + ([case[f"r_{key}"]] if "r_mean" in case else [])) for key in ("mean", "sd")]
+
+
+@pytest.mark.parametrize(
+    ("name", "method"),
+    [(name, "auto") for name in EXACT]
+    + [pytest.param(name, "exchange", marks=[] if name in QUICK_EXCHANGE else slow) for name in EXACT],
+)
+def test_posterior_equals_enumeration(name, method):
+    model = exact_model(name)
+    summary = model.fit(seed=1, method=method, progress=False).summary()
+    assert model.names == EXACT[name]["names"]
+    assert model.observed.tolist() == pytest.approx(EXACT[name]["observed"])
+    assert summary["ess_bulk"].min() >= 1000
+    assert_matches(summary, *expected(EXACT[name]))
+
+
+@slow
+@needs_shared
+@pytest.mark.parametrize("method", ["auto", "exchange"])
+@pytest.mark.parametrize("case", reference("gold_posteriors"), ids=lambda case: case["data"])
+def test_posterior_equals_long_runs(case, method):
+    fit = bj.Model(case["formula"], real_network(case["data"], case["directed"])).fit(1, method=method, progress=False)
+    assert_matches(fit.summary(), *expected(case), case["error_in_sd"])
+
+
+def test_sampson_posterior_equals_a_long_run():
+    model = bj.Model("edges + mutual + nodematch('group') + gwesp(0.5, fixed=TRUE)", bj.datasets.load("samplike"))
+    mean, sd = [-1.9629, 1.3152, 2.4134, -0.218], np.array([0.3863, 0.4886, 0.4414, 0.1962])
+    assert_matches(model.fit(seed=2, progress=False).summary(), mean, sd, 0.037)
+
+
+@pytest.mark.parametrize("method", ["auto", "exchange"])
+def test_edges_alone_has_the_logit_beta_posterior(method):
+    """The logistic prior is uniform on the probability of a tie."""
+    fit = bj.Model("edges", bj.datasets.load("flomarriage"), prior=dist.Logistic()).fit(
+        3, method=method, progress=False
+    )
+    assert fit.method == {"auto": "nuts", "exchange": "exchange"}[method]
+    assert_matches(fit.summary(), digamma(21) - digamma(101), np.sqrt(polygamma(1, 21) + polygamma(1, 101)))
+
+
+def test_prior_with_bounded_support_truncates_the_posterior():
+    fit = bj.Model("edges", bj.datasets.load("flomarriage"), prior=dist.Uniform(-1.5, 0)).fit(3, progress=False)
+    grid = np.linspace(-1.5, 0, 3001)
+    weights = np.exp(20 * grid - 120 * np.logaddexp(0, grid))
+    mean = np.average(grid, weights=weights)
+    assert_matches(fit.summary(), mean, np.sqrt(np.average((grid - mean) ** 2, weights=weights)))
+
+
+def test_umbrella_windows_give_the_enumerated_posterior(monkeypatch):
+    prepare = posterior.prepare
+    monkeypatch.setattr(posterior, "prepare", lambda *arguments: prepare(*arguments)._replace(trace=None))
+    name = "triangle_clustered_r2"
+    assert_matches(exact_model(name).fit(seed=1, progress=False).summary(), *expected(EXACT[name]))
+    with pytest.raises(bj.ConvergenceError, match="exchange algorithm would be wrong"):
+        exact_model(name).fit(seed=1, method="exchange", progress=False)
+
+
+def test_auxiliary_chains_that_are_too_short_are_lengthened(monkeypatch):
+    model = bj.Model("edges + mutual + nodematch('group') + gwesp(0.5, fixed=TRUE)", bj.datasets.load("samplike"))
+    monkeypatch.setattr(posterior, "auxiliary_lengths", lambda trace: (40, 1))
+    fit = model.fit(seed=1, method="exchange", progress=False)
+    assert fit.idata["sample_stats"]["auxiliary_steps"].min() >= 4 * 40
+
+
+def test_length_check_sees_a_shift_or_a_widening_but_not_noise():
+    draws = np.random.default_rng(0).standard_normal((4, 500, 3))
+    longer = np.array([0, 1, 0, 1])[:, None, None]
+    assert not moved_by_length(draws)
+    assert moved_by_length(draws + 0.25 * longer)
+    assert moved_by_length(draws * (1 + 0.2 * longer))
+
+
+@slow
+@pytest.mark.parametrize("name", ["nodematch_gwesp", "triangle_moderate_estimated", "missing_dyads"])
+def test_means_vary_over_seeds_as_the_ess_says(name):
+    model = exact_model(name)
+    tables = [model.fit(seed, progress=False).summary() for seed in range(30)]
+    scores = np.array([(table["mean"] - expected(EXACT[name])[0]) / table["mcse_mean"] for table in tables])
+    assert 0.65 < np.sqrt((scores**2).mean()) < 1.35
+
+
+@pytest.mark.parametrize(
+    ("ties", "nodes", "sign"), [([], 6, -1), ([(i, j) for i in range(6) for j in range(i)], 6, 1), ([(0, 1)], 2, 1)]
+)
+def test_empty_and_complete_networks_have_a_finite_posterior(ties, nodes, sign):
+    network = small_network(nodes, ties)
+    grid = np.linspace(-60, 60, 6001)
+    weights = np.exp(-network.n_dyads * np.logaddexp(0, -sign * grid) - grid**2 / 200)
+    mean = np.average(grid, weights=weights)
+    summary = bj.Model("edges", network).fit(1, progress=False).summary()
+    assert_matches(summary, mean, np.sqrt(np.average((grid - mean) ** 2, weights=weights)))

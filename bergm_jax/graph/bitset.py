@@ -6,13 +6,12 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from bergm_jax.graph.interface import Direction, Graph, Neighbours, Node, Storage
+from bergm_jax.graph.interface import Direction, Graph, Neighbours, Node, Storage, empty_sum
 from bergm_jax.graph.xla import read, total, write
 
 _SIDES = Direction.OUT, Direction.IN
@@ -99,11 +98,13 @@ class Bitset(Storage):
         def visit(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
             w, word, result = carry
             if row.size > 1:
-                w, word = lax.while_loop(lambda c: c[1] == 0, lambda c: (c[0] + 1, read(row, c[0] + 1)), (w, word))
+                # Under `vmap` a finished row is visited too, so the search must stop at the last word.
+                w, word = lax.while_loop(
+                    lambda c: (c[1] == 0) & (c[0] < row.size - 1), lambda c: (c[0] + 1, read(row, c[0] + 1)), (w, word)
+                )
             return w, word & (word - 1), result + value(32 * w + _lowest(word))
 
-        shape = jax.eval_shape(value, jnp.int32(0))
-        start = jnp.int32(0), row[0], jnp.zeros(shape.shape, shape.dtype)
+        start = jnp.int32(0), row[0], empty_sum(value)
         return lax.fori_loop(jnp.int32(0), total(_ones(row)), visit, start)[2]
 
     def within(self, allowed: Graph) -> "Bitset":

@@ -6,6 +6,8 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 import equinox as eqx
+import jax
+import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 type Node = Int[Array, ""]
@@ -29,6 +31,12 @@ class Neighbours(NamedTuple):
 
     node: Node
     direction: Direction = Direction.OUT
+
+
+def empty_sum(value: Callable[[Node], Array]) -> Array:
+    """Zeros of the shape of `value`, in a type in which booleans add up as numbers."""
+    shape = jax.eval_shape(value, jnp.int32(0))
+    return jnp.zeros(shape.shape, jnp.promote_types(shape.dtype, jnp.int32))
 
 
 class Graph(eqx.Module):

@@ -6,14 +6,13 @@ from collections.abc import Callable
 from functools import reduce
 from typing import Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from bergm_jax.graph.bitset import Bitset
-from bergm_jax.graph.interface import Direction, Graph, Neighbours, Node, Storage
+from bergm_jax.graph.interface import Direction, Graph, Neighbours, Node, Storage, empty_sum
 from bergm_jax.graph.xla import read, write
 
 
@@ -47,12 +46,10 @@ class Lists(Storage):
         return self._fold(lambda k, inside, count: count + inside, jnp.int32(0), sets)
 
     def sum(self, value: Callable[[Node], Float[Array, "..."]], *sets: Neighbours) -> Float[Array, "..."]:
-        shape = jax.eval_shape(value, jnp.int32(0))
-
         def add(k: Node, inside: Array, result: Array) -> Array:
             return lax.cond(inside, lambda: result + value(k), lambda: result)
 
-        return self._fold(add, jnp.zeros(shape.shape, shape.dtype), sets)
+        return self._fold(add, empty_sum(value), sets)
 
     def within(self, allowed: Graph) -> "Lists":
         return dataclasses.replace(self, matrix=self.matrix.within(allowed))

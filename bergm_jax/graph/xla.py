@@ -5,7 +5,7 @@ Out of that state a step of the network chain costs about 2,000 ns instead of 10
 
 import operator
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 from typing import Any
 
@@ -29,7 +29,8 @@ def on_cpu() -> bool:
 
 def host() -> AbstractContextManager:
     """Run on the CPU, in this thread. A few chains are sequential work, which an accelerator does slowly."""
-    return jax.default_device(jax.devices("cpu")[0])
+    # Naming the device that is in use anyway would compile every program a second time.
+    return nullcontext() if on_cpu() else jax.default_device(jax.devices("cpu")[0])
 
 
 def fused[F: Callable[..., Any]](function: F) -> F:

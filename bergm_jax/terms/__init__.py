@@ -3,9 +3,21 @@
 from bergm_jax.graph import Direction, Graph, Neighbours
 from bergm_jax.graph.xla import read
 from bergm_jax.terms import affiliation, degree, dyadic, mixing, partners, paths, reciprocity, triads, triangles
+from bergm_jax.terms.checking import check_term
+from bergm_jax.terms.custom import register_term
 from bergm_jax.terms.term import TERMS, Block, Curve, Kind, Term, build_term
 
-FAMILIES = dyadic, mixing, reciprocity, degree, triangles, partners, triads, paths, affiliation
+FAMILIES = {
+    "Ties and attributes": dyadic,
+    "Mixing": mixing,
+    "Reciprocity": reciprocity,
+    "Degrees": degree,
+    "Triangles": triangles,
+    "Shared partners": partners,
+    "Triads": triads,
+    "Paths and cycles": paths,
+    "Homophily in bipartite networks": affiliation,
+}
 
 __all__ = [
     "FAMILIES",
@@ -18,5 +30,7 @@ __all__ = [
     "Neighbours",
     "Term",
     "build_term",
+    "check_term",
     "read",
+    "register_term",
 ]

@@ -21,6 +21,7 @@ class Matches(Term):
     """`increments` is read at each matching pair's shared partners, or else at the number of matches at the centre."""
 
     codes: Int[np.ndarray, " nodes"]
+    centres: Int[np.ndarray, " nodes"] | None  # if partners count only at the level of the new tie's centre
     increments: Float[np.ndarray, "counts 1"]
     by_pair: bool = eqx.field(static=True)
     end: int = eqx.field(static=True)
@@ -33,7 +34,12 @@ class Matches(Term):
             return ((read(self.codes, k) == own) & (own >= 0)).astype(jnp.int32)
 
         def gain(k: Node) -> Array:
-            return match(k) * read(self.increments, graph.count(Neighbours(k), Neighbours(node)))
+            both = Neighbours(k), Neighbours(node)
+            shared = graph.count(*both) if self.centres is None else graph.sum(is_like_centre, *both)
+            return match(k) * read(self.increments, shared)
+
+        def is_like_centre(k: Node) -> Array:
+            return read(self.centres, k) == read(self.centres, centre)
 
         if self.by_pair:
             return graph.sum(gain, Neighbours(centre))
@@ -47,15 +53,18 @@ def _matches(end: int, network: Network, attr: Any, diff: Any, alpha: Any, beta:
     own, other = (SECOND_MODE, FIRST_MODE) if end else (FIRST_MODE, SECOND_MODE)
     groups, count = factor(network, attr, levels, own.nodes(network)), np.arange(padded_size(network.n_nodes) + 1.0)
     values = (count > 0) * count**alpha if alpha < 1 else (count > 1) * count * np.maximum(count - 1, 0) ** beta / 2
-    term: Term = Matches(per_node(groups.codes), np.diff(values)[:, None], alpha < 1, end)
+    centres = None if by is None else factor(network, by, None, other.nodes(network))
+    codes = None if centres is None else per_node(centres.codes)
+    term: Term = Matches(per_node(groups.codes), codes, np.diff(values)[:, None], alpha < 1, end)
     names = [f"{own.prefix}nodematch.{groups.name}"]
     if flag(diff, "diff"):
-        names, term = groups.names(f"{own.prefix}nodematch"), ByLevel(term, per_node(groups.indicators()), end)
-    if by is not None:
-        centres = factor(network, by, None, other.nodes(network))
+        names = groups.names(f"{own.prefix}nodematch")
+    if centres is not None:
         check_width(len(names) * len(centres.levels))
-        names = [f"{name}.{level}" for level in centres.levels for name in names]
+        names = [f"{name}.{level}" for name in names for level in centres.levels]
         term = ByLevel(term, per_node(centres.indicators()), 1 - end)
+    if diff:
+        term = ByLevel(term, per_node(groups.indicators()), end)
     return Block(names, term)
 
 

@@ -50,6 +50,11 @@ def _check_cells(rows: int, columns: int) -> None:
 def _matrix(network: Network, rows: Factor, columns: Factor, levels2: Any, name: Any) -> Block:
     """Cells are listed column by column, as in R; of a symmetric matrix, those on and above the diagonal."""
     _check_cells(len(rows.levels), len(columns.levels))
+    if not isinstance(levels2, tuple) and np.asarray(levels2).dtype.kind == "U":
+        raise FormulaError(
+            "Text in levels2, with which R pools cells, is not supported. Pick cells by position, or pool levels in the"
+            " attribute, as in ~ifelse(Grade > 9, 'old', 'young')."
+        )
     unordered = Kind.of(network) == Kind.UNDIRECTED
     symmetric = unordered and rows[:2] == columns[:2]
     table = np.full((len(rows.levels), len(columns.levels)), -1)

@@ -78,6 +78,20 @@ class Entry(NamedTuple):
 
 
 TERMS: dict[str, Entry] = {}
+# The arguments and meaning of the names that the formula itself gives a meaning.
+OPERATORS = {
+    "offset": ("term", "The term, with coefficients that are given to the model and not estimated."),
+    "F": (
+        "formula, filter",
+        "The terms on those ties where one dyad-independent statistic is not zero, or passes a comparison:"
+        ' `F(~triangle, ~nodematch("Grade"))`, `~!nodematch("Race")`, `~absdiff("Grade") <= 1`.',
+    ),
+    "S": (
+        "formula, attrs",
+        'The terms on the subgraph of some nodes, `S(~triangle, ~Sex == "F")`, or on the bipartite one of the ties from'
+        " one set to another, `S(~edges, (Grade == 9) ~ (Grade > 9))`.",
+    ),
+}
 _OLD_KEYWORDS = {"attrname": "attr", "keep": "levels"}
 
 
@@ -97,7 +111,7 @@ def _entry(name: str, network: Network) -> Entry:
             f"R's {name} is not available. The nearest is {ABSENT[name]}; or write it yourself, with register_term."
         )
     if name not in TERMS:
-        raise FormulaError(f"There is no such term. {suggest(name, [*TERMS, 'offset', 'F', 'S'])}")
+        raise FormulaError(f"There is no such term. {suggest(name, [*TERMS, *OPERATORS])}")
     entry = TERMS[name]
     if (kind := Kind.of(network)) not in entry.kinds:
         remedy = f" Use {entry.instead}." if entry.instead and not _unsuited(entry.instead, kind) else ""

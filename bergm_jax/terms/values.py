@@ -87,7 +87,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "ceiling": lambda x: np.ceil(x),
     "round": lambda x: np.round(x),
     "as.numeric": lambda x: np.asarray(x).astype(float)[()],
-    "ifelse": lambda test, yes, no: np.where(test, yes, no)[()],
+    "ifelse": lambda test, yes, no: np.asarray(np.where(test, yes, no))[()],
 }
 
 

@@ -1,0 +1,138 @@
+"""NUTS on a joint model's tabulated likelihoods, and growing those tables where its draws lead."""
+
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.joint import Density, Frame, Joint
+from bergm_jax.infer.member import Member, Plan
+from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.stacking import joined
+from bergm_jax.model.identification import listing
+from bergm_jax.simulate.threads import on_cores
+
+BLOCK = 50
+_MAX_WINDOWS = 12
+_MAX_ROUNDS = 12
+
+
+class Sample(NamedTuple):
+    """Arrays start with the axes (chain, draw)."""
+
+    z: Float[np.ndarray, "chains draws dimensions"]
+    parameters: Float[np.ndarray, "chains draws networks width"]
+    values: Any
+    stats: dict[str, np.ndarray]
+
+    def points(self, place: int, width: int) -> np.ndarray:
+        """One network's parameters, with the chains pooled."""
+        return self.parameters[:, :, place, :width].reshape(-1, width).astype(float)
+
+
+@eqx.filter_jit
+def _block(seed: Array, x: Array, density: Density, frame: Frame, step_size: Array, goal: Array) -> tuple:
+    """With an acceptance `goal` above 0, the step size adapts."""
+    import blackjax
+    from blackjax.optimizers.dual_averaging import dual_averaging
+
+    kernel, (begin, update, finish) = blackjax.nuts.build_kernel(), dual_averaging()
+    # Under its own `jit` the model is traced once, however often the sampler calls it.
+    log_density = jax.jit(lambda x: density(frame.place(x)))
+
+    def advance(carry: tuple, key: Array) -> tuple:
+        size = jnp.where(goal > 0, jnp.exp(carry[1].log_x), step_size)
+        state, info = kernel(key, carry[0], log_density, size, jnp.ones(len(x)))
+        stats = {"lp": state.logdensity, "acceptance_rate": info.acceptance_rate, "diverging": info.is_divergent}
+        stats |= {"energy": info.energy, "n_steps": info.num_integration_steps}
+        point = density.joint.evaluate(frame.place(state.position))
+        tuning = update(carry[1], goal - jnp.nan_to_num(info.acceptance_rate))
+        return (state, tuning), (state.position, point.parameters, point.values, stats)
+
+    keys = jax.random.split(jax.random.key(seed), BLOCK)
+    (_, tuning), rows = lax.scan(advance, (blackjax.nuts.init(x, log_density), begin(step_size)), keys)
+    return Sample(*rows), jnp.where(goal > 0, finish(tuning), step_size)
+
+
+class Explorer:
+    """Chains that keep their place and their tuning while the tables change beneath them."""
+
+    def __init__(
+        self, joint: Joint, members: Sequence[Member], frame: Frame, chains: int, plan: Plan, rng: np.random.Generator
+    ) -> None:
+        import blackjax  # noqa: F401  (imported here, not in two threads at once)
+
+        self.joint, self.members, self.frame, self.plan, self.rng = joint, members, frame, plan, rng
+        self.positions = frame.place(rng.uniform(-0.1, 0.1, (chains, len(frame.centre))))
+        self.step_size, self.goal = 0.3, 0.8
+        self._tabulate()
+
+    def _tabulate(self) -> None:
+        self.density = Density.of(self.joint, [member.table(self.plan) for member in self.members])
+
+    def sample(self, blocks: int, adapt: bool = False) -> Sample:
+        real = jnp.result_type(float)
+        arrays, rest = eqx.partition((self.density, self.frame), eqx.is_array)
+        density, frame = eqx.combine(jax.device_put(arrays), rest)
+
+        def follow(job: tuple[np.ndarray, np.ndarray], stop: threading.Event) -> tuple:
+            x, size, pieces = job[0].astype(real), np.asarray(self.step_size, real), []
+            for seed in job[1]:
+                result = _block(np.asarray(seed), x, density, frame, size, np.asarray(adapt * self.goal, real))
+                piece, size = jax.device_get(result)
+                x = piece.z[-1]
+                pieces.append(piece)
+                if stop.is_set():
+                    break
+            return joined(pieces, 0), size
+
+        seeds = self.rng.integers(2**31, size=(len(self.positions), blocks))
+        results = on_cores(follow, zip(self.frame.standardise(self.positions), seeds, strict=True))
+        sample, sizes = jax.tree.map(lambda *parts: np.stack(parts), *results)
+        if not np.isfinite(sample.stats["lp"]).all():
+            raise ConvergenceError(
+                "The model's density is not finite where sampling starts. Check its priors and data."
+            )
+        sample = sample._replace(z=self.frame.place(sample.z.astype(float)))
+        self.positions, self.step_size = sample.z[:, -1], float(np.median(sizes))
+        return sample
+
+    def warm_up(self) -> Sample:
+        """Learn the posterior's scales until they stop changing. Returns the last draws."""
+        for _ in range(_MAX_WINDOWS):
+            sample = self.sample(1 + len(self.frame.head) // 16, adapt=True)
+            sample = jax.tree.map(lambda rows: rows[:, BLOCK // 5 :], sample)
+            self.frame, stretch = self.frame.fitted(np.concatenate(sample.z))
+            if stretch < 2:
+                break
+        return sample
+
+    def anchor(self, progress: Progress) -> None:
+        """Alternate between sampling and simulating, until every table serves at the draws that it leads to."""
+        for _ in range(_MAX_ROUNDS):
+            progress.report("warming up")
+            sample = self.warm_up()
+            progress.report("simulating networks")
+            if not (unsettled := self.follow(sample)):
+                return
+        raise ConvergenceError(
+            f"The simulated likelihood of {listing(unsettled)} did not settle. Let fewer coefficients vary, give them"
+            " tighter priors, or pass taper=Taper()."
+        )
+
+    def follow(self, sample: Sample) -> list[str]:
+        """Bring the tables to these draws. Returns the names of the networks whose tables changed."""
+        jobs = list(enumerate(self.members))
+        settled = side_by_side(lambda job: job[1].follow(sample.points(job[0], job[1].width), self.plan), jobs)
+        few = self.rng.choice(np.concatenate(sample.parameters), 24, replace=False)
+        self.joint = self.joint.refined([member.table(self.plan) for member in self.members], few)
+        self._tabulate()
+        return [member.name for member, done in zip(self.members, settled, strict=True) if not done]

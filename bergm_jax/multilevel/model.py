@@ -1,0 +1,192 @@
+"""`MultilevelModel`: one ERGM for many networks, with partial pooling."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bergm_jax.api import Model
+from bergm_jax.api.model import MAX_ESS
+from bergm_jax.errors import IdentificationError, InputError, suggest
+from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.member import Member, check_supported, naming
+from bergm_jax.infer.progress import Progress
+from bergm_jax.model.identification import dependent_columns, listing
+from bergm_jax.model.prior import Prior, build_prior
+from bergm_jax.model.statistics import all_dyads, increments
+from bergm_jax.model.taper import Taper
+from bergm_jax.multilevel.collection import by_name
+from bergm_jax.multilevel.design import Design, chosen_names, network_table
+from bergm_jax.multilevel.fit import MultilevelFit
+from bergm_jax.multilevel.levels import Agreement
+from bergm_jax.multilevel.population import Population
+from bergm_jax.multilevel.sampling import sample_population
+from bergm_jax.multilevel.spread import spread_names, spread_priors
+from bergm_jax.network import Network
+from bergm_jax.options import generator, whole
+from bergm_jax.simulate.threads import working
+from bergm_jax.terms.term import Kind
+
+
+class MultilevelModel:
+    """The same terms for many networks, of any sizes. Each coefficient is shared, or varies normally between them.
+
+    Args:
+        formula: The terms, as for `Model`.
+        networks: A dict by name, as `read_networks` gives, or a list.
+        varying: The coefficients that vary by network: "all", None, or a list of coefficients or terms.
+        data: Network-level covariates, with a column `network` or indexed by name. `n_nodes` and `log_n_nodes`
+            are always there.
+        covariates: Columns of `data` that shift the coefficient of edges, or a dict from coefficients to columns.
+            Numeric ones, unless they are 0 or 1, are centred on their mean.
+        groups: A column of `data` whose groups differ in the mean of every coefficient.
+        size_offset: Add −log n to the coefficient of edges, so that mean degree does not grow with n by itself.
+        correlated: Estimate the correlations between the varying coefficients.
+        prior: NumPyro distributions by parameter name, such as "mu.edges", "sigma.edges" or "triangle". The defaults
+            are those of `Model`, and HalfNormal(1) for a standard deviation.
+        taper: A `Taper`, centred on each network's own statistics.
+        constraints: As for `Model`, for every network.
+        offset: As for `Model`, for every network.
+    """
+
+    def __init__(
+        self,
+        formula: str,
+        networks: Mapping[Any, Network] | Sequence[Network],
+        *,
+        varying: str | Sequence[str] | None,
+        data: pd.DataFrame | None = None,
+        covariates: Mapping[str, str | Sequence[str]] | str | Sequence[str] | None = None,
+        groups: str | None = None,
+        size_offset: bool = False,
+        correlated: bool = False,
+        prior: Mapping[str, Any] | None = None,
+        taper: Taper | None = None,
+        constraints: str | None = None,
+        offset: Any = None,
+    ) -> None:
+        self.formula, self.taper, self.networks = formula, taper, by_name(networks, Network, "networks")
+        _check_alike(self.networks)
+        self._agreement = Agreement(formula, list(self.networks.values()))
+        self.names = self._agreement.names
+        self._options = {"taper": taper, "constraints": constraints, "offset": offset}
+        with working():
+            self.models = {name: self._model(network, name) for name, network in self.networks.items()}
+        self._decays = next(iter(self.models.values()))._specification._decays
+        linear = [name for name in self.names if name not in self._decays]
+        self.varying = chosen_names(varying, linear, "varying")
+        self.data = network_table(data, self.networks)
+        self._design = Design(self.names, linear, self.data, covariates, groups, size_offset)
+        self._matrix = np.stack([self._design.row(values) for values in self.data.to_dict("records")])
+        means = [f"mu.{name}" if name in self.varying else name for name in self.names]
+        self.parameters = [*means, *self._design.labels, *spread_names(self.varying, correlated)]
+        with working():
+            self._prior = self._build_prior(prior)
+
+    def _model(self, network: Network, name: str = "") -> Model:
+        with naming(name):
+            model = Model(self._agreement.formula(network), network, **self._options)
+        check_supported(model._given, "MultilevelModel")
+        return model
+
+    def _columns(self, model: Model) -> list[int]:
+        return [self.names.index(name) for name in model._specification.names]
+
+    @property
+    def observed(self) -> pd.DataFrame:
+        """Each network's statistics."""
+        table = pd.DataFrame([model.observed for model in self.models.values()], self.data.index)
+        return table.fillna(0.0).rename_axis(columns="statistic")
+
+    def _scales(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and sd over all dyads of each numeric covariate term; 0 and 1 for other terms."""
+        sums = np.zeros((3, len(self.names)))
+        for model in self.models.values():
+            blocks = model._specification.blocks
+            if any(numeric := [block.covariate for block in blocks for _ in block.names]):
+                table = model._specification.free_dyads
+                values = table.rows() * table.signs[:, None]
+                moments = [numeric * (table.counts @ values**power) for power in range(3)]
+                sums[:, self._columns(model)] += moments @ model._specification.mapping.linear.T
+        mean, square = sums[1:] / np.maximum(sums[0], 1)
+        spread = np.sqrt(np.maximum(square - mean**2, 0))
+        return mean, np.where(spread > 1e-7 * np.abs(mean), spread, 1)
+
+    def _build_prior(self, given: Any) -> Prior:
+        (centres, units), design = self._scales(), self._design
+        given = spread_priors(given, self.varying, units[[self.names.index(name) for name in self.varying]])
+        known = self.parameters[: len(design.terms) + len(self.varying)]
+        for name in given:
+            if name not in known:
+                raise InputError(f"The prior names {name!r}, which takes no prior. {suggest(name, known)}")
+        # Under their plain names, the terms' means get the default that makes a covariate's origin immaterial.
+        plain = dict(zip(known, [*self.names, *known[len(self.names) :]], strict=True))
+        centres = np.pad(centres, (0, len(known) - len(centres)))
+        units = np.append(units[design.terms] * design.units, np.ones(len(self.varying)))
+        given = {plain[name]: each for name, each in given.items()}
+        return build_prior(given, list(plain.values()), centres, units, self._decays)
+
+    def _check_identified(self) -> None:
+        """As for one network: a relation among the change statistics must also hold while the networks fill up."""
+        rng, rows = np.random.default_rng(0), []
+        for is_observed in (True, False, False, False):
+            for model, matrix in zip(self.models.values(), self._matrix, strict=True):
+                specification = model._specification
+                if is_observed or specification.constraints.kept is not None:
+                    changes = specification.pseudo_likelihood.rows()
+                else:
+                    dyads = rng.permutation(next(all_dyads(model.network, specification.constraints.free)))
+                    changes = increments(specification.terms, model.network, dyads)
+                changes = changes @ specification.mapping.jacobian(specification.start).T
+                rows.append(np.linalg.qr(changes, mode="r") @ matrix[self._columns(model)])
+            if not len(related := dependent_columns(np.concatenate(rows))):
+                return
+        names = listing([self.parameters[k] for k in related])
+        problem = f"{names} cannot be told apart" if len(related) > 1 else f"{names} makes no difference"
+        raise IdentificationError(f"In these networks {problem}. Drop a term or a covariate.")
+
+    def _population(self) -> Population:
+        columns = [self._columns(model) for model in self.models.values()]
+        width, shape = max(map(len, columns)), self._matrix.shape[:2]
+        return Population(
+            prior=self._prior,
+            design=self._matrix,
+            offset=np.stack([self._design.offset(network) for network in self.networks.values()]),
+            columns=np.array([np.resize(own, width) for own in columns]),
+            linear=np.zeros(shape),
+            information=np.zeros((*shape, shape[1])),
+            varying=tuple(self.names.index(name) for name in self.varying),
+            pairs=len(self.parameters) - self._matrix.shape[2] - len(self.varying),
+        )
+
+    def fit(
+        self, seed: int | None = None, *, ess: float = 1000, chains: int = 4, progress: bool = True
+    ) -> MultilevelFit:
+        """The posterior, sampled until the population's parameters have a bulk ESS of `ess`, and they and every
+        network's coefficients an R-hat under 1.01. The same `seed` gives the same draws."""
+        rng, ess, chains = generator(seed), whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
+        with working(), Progress(ess, progress) as bar:
+            self._check_identified()
+            bar.report("preparing the networks")
+            jobs = list(zip(self.models.items(), rng.spawn(len(self.models)), strict=True))
+            members = side_by_side(lambda job: Member(job[0][0], job[0][1]._specification, job[1]), jobs)
+            names = self.parameters, [f"{term}[{name}]" for name in self.models for term in self.varying]
+            return MultilevelFit(self, *sample_population(self._population(), members, names, ess, chains, rng, bar))
+
+    def __repr__(self) -> str:
+        sizes, priors = self.data["n_nodes"], self._prior.describe()
+        priors += ["LKJ(2)"] * (len(self.parameters) - len(priors))
+        table = pd.DataFrame({"prior": priors}, self.parameters).to_string()
+        return (
+            f"MultilevelModel({self.formula!r}, {len(sizes)} networks of {sizes.min()} to {sizes.max()} nodes)\n{table}"
+        )
+
+
+def _check_alike(networks: dict[str, Network]) -> None:
+    if len(networks) < 2:
+        raise InputError("A multilevel model needs at least two networks. For one, use Model.")
+    (first, kind), *others = ((name, Kind.of(network)) for name, network in networks.items())
+    for name, own in others:
+        if own != kind:
+            raise InputError(f"Network {first} is {kind}, but {name} is {own}. They must be of one kind.")

@@ -1,0 +1,8 @@
+"""ERGMs as parts of NumPyro and BlackJAX programs."""
+
+from bergm_jax.ppl.algorithm import exchange_algorithm
+from bergm_jax.ppl.distribution import ERGM
+from bergm_jax.ppl.kernel import Exchange
+from bergm_jax.ppl.likelihood import SimulatedLikelihood
+
+__all__ = ["ERGM", "Exchange", "SimulatedLikelihood", "exchange_algorithm"]

@@ -1,0 +1,90 @@
+"""The exchange algorithm in BlackJAX's form."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, PRNGKeyArray
+from numpyro.distributions import biject_to
+
+from bergm_jax.api import Model
+from bergm_jax.errors import InputError
+from bergm_jax.infer import guided
+from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.joint import Joint, Point
+from bergm_jax.infer.locate import pseudo_mode
+from bergm_jax.infer.member import Member, check_supported
+from bergm_jax.model.prior import Prior
+from bergm_jax.options import generator
+
+if TYPE_CHECKING:
+    from blackjax import SamplingAlgorithm
+
+
+class State(NamedTuple):
+    position: Float[Array, " coefficients"]
+    completed: list  # the network with its unobserved dyads filled in, if it has any
+
+
+class _Single(Joint):
+    """Positions are in the coordinates of `prior`, whose density gives way to `log_prior` if there is one."""
+
+    prior: Prior
+    log_prior: Callable[[Array], Array] | None = eqx.field(static=True)
+
+    def evaluate(self, z: Array) -> Point:
+        theta, log_density = self.prior.evaluate(z)
+        return Point(theta[None], log_density if self.log_prior is None else jnp.sum(self.log_prior(theta)))
+
+
+def exchange_algorithm(
+    model: Model, logprior_fn: Callable[[Array], Array] | None = None, *, seed: int = 0
+) -> "SamplingAlgorithm":
+    """A tuned kernel for a Model's coefficients, whose `init` and `step` are pure and work under `jit` and `vmap`.
+
+        algorithm = exchange_algorithm(model)
+        state, info = algorithm.step(key, algorithm.init(model.mple().coef.to_numpy()))
+
+    Positions are the coefficients. `logprior_fn` is a differentiable function of them that takes the place of the
+    Model's prior. `init(None)` starts at the posterior's centre.
+    """
+    from blackjax import SamplingAlgorithm
+
+    if not isinstance(model, Model):
+        raise InputError(f"exchange_algorithm takes a bergm_jax.Model; not a {type(model).__name__}.")
+    specification, rng = model._specification, generator(seed)
+    check_supported(specification, "exchange_algorithm")
+
+    def tune(_: None) -> tuple[guided.Guide, np.ndarray]:
+        own = specification.prior
+        if logprior_fn is None:
+            specification.check_identified()
+        start = pseudo_mode(specification, own).centre
+        if logprior_fn is not None:
+            own, start = Prior.flat(len(start)), own.evaluate(start)[0]
+        member = Member("", specification, rng.spawn(1)[0], exact=False)
+        return guided.tune(_Single(own, logprior_fn), [member], start, rng)
+
+    guide, starts = side_by_side(tune, [None])[0]
+    prior = cast(_Single, guide.density.joint).prior
+
+    def init(position: Array | None, rng_key: PRNGKeyArray | None = None) -> State:
+        position = jnp.asarray(prior.evaluate(starts)[0].mean(0) if position is None else position, float)
+        if position.shape != starts.shape[1:]:
+            raise InputError(f"The position needs one number for each of {', '.join(specification.names)}.")
+        return State(*guided.init(guide, position))
+
+    def step(rng_key: PRNGKeyArray, state: State) -> tuple[State, guided.GuidedInfo]:
+        new, info = guided.step(rng_key, guide, guided.GuidedState(_free(prior, state.position), state.completed))
+        return State(jnp.where(info.is_accepted, prior.evaluate(new.position)[0], state.position), new.completed), info
+
+    return SamplingAlgorithm(init, step)  # type: ignore[arg-type]
+
+
+def _free(prior: Prior, theta: Array) -> Array:
+    """The prior's coordinates of `theta`."""
+    for distribution, place in zip(prior.distributions, prior.places, strict=True):
+        theta = theta.at[np.array(place)].set(biject_to(distribution.support).inv(theta[np.array(place)]))
+    return theta

@@ -1,0 +1,163 @@
+"""`Exchange`: the NumPyro kernel for models that observe an `ERGM`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+from numpyro.infer.mcmc import MCMCKernel
+from numpyro.infer.util import constrain_fn
+from numpyro.util import is_prng_key
+
+from bergm_jax.errors import InputError, suggest
+from bergm_jax.infer import guided
+from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.joint import Frame
+from bergm_jax.infer.member import Member
+from bergm_jax.options import generator, one_of
+from bergm_jax.ppl.program import AsMatrices, Program
+
+
+class ExchangeState(NamedTuple):
+    """Any of these may be named in `extra_fields`."""
+
+    z: dict[str, Array]  # the latent sites, unconstrained
+    i: Array
+    accept_prob: Array
+    mean_accept_prob: Array
+    diverging: Array
+    overflowed: Array
+    reach: Array
+    completed: list
+    rng_key: PRNGKeyArray
+
+
+class _Tuned(NamedTuple):
+    arguments: list  # kept, so that their ids stay theirs
+    program: Program
+    guide: guided.Guide
+    starts: np.ndarray
+    remaining: np.ndarray
+    conditional: Frame  # of the remaining coordinates
+
+
+class Exchange(MCMCKernel):
+    """The exchange algorithm, for any NumPyro model with continuous latent sites and observed `ERGM` sites.
+
+        mcmc = MCMC(Exchange(numpyro_model), num_warmup=100, num_samples=2000)
+
+    It tunes itself before the first step, and raises `DegeneracyError` as `Model.fit` does. Each step moves all
+    sites together, and then runs NUTS on those that no ERGM depends on.
+
+    Args:
+        model: The NumPyro model.
+        method: "auto" uses a network's exact likelihood where it has one; "exchange" always simulates.
+        seed: For the tuning, which all chains share. The draws follow the key that is given to `MCMC.run`.
+    """
+
+    sample_field = "z"
+    default_fields = ("z", "diverging", "accept_prob")
+
+    def __init__(self, model: Callable, *, method: str = "auto", seed: int = 0) -> None:
+        if not callable(model):
+            raise InputError(f"Exchange takes a NumPyro model, which is a function; not a {type(model).__name__}.")
+        one_of(method, "method", ("auto", "exchange"))
+        generator(seed)
+        self._model, self._method, self._seed = model, method, seed
+        self._tuned: _Tuned | None = None
+        self._num_warmup = 0
+
+    @property
+    def model(self) -> Callable:
+        return AsMatrices(self._model)
+
+    def _call(self, model_args: tuple, model_kwargs: dict | None) -> Callable[[], Any]:
+        return partial(self.model, *model_args, **(model_kwargs or {}))
+
+    def _tune(self, model_args: tuple, model_kwargs: dict | None) -> _Tuned:
+        arguments = [*jax.tree.leaves((model_args, model_kwargs), is_leaf=lambda x: not jax.tree.leaves(x))]
+        if self._tuned is not None and list(map(id, arguments)) == list(map(id, self._tuned.arguments)):
+            return self._tuned
+        if any(isinstance(each, jax.core.Tracer) for each in arguments):
+            raise InputError("Exchange tunes itself to the model's arguments, so MCMC.run cannot be traced over them.")
+        program, networks = Program.read(self._call(model_args, model_kwargs))
+        rng, exact = generator(self._seed), self._method == "auto"
+        members = [
+            Member(name, model, own, free_taper, exact)
+            for (name, model, free_taper), own in zip(networks, rng.spawn(len(networks)), strict=True)
+        ]
+        guide, starts = guided.tune(program, members, np.zeros(program.size), rng)
+        remaining = program.remaining()
+        return _Tuned(arguments, program, guide, starts, remaining, guide.frame.given_others(remaining))
+
+    def init(
+        self, rng_key: PRNGKeyArray, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict | None
+    ) -> ExchangeState:
+        self._tuned = tuned = side_by_side(lambda _: self._tune(model_args, model_kwargs), [None])[0]
+        self._num_warmup, names = num_warmup, [name for name, _ in tuned.program.shapes]
+        for name in init_params or {}:
+            if name not in names:
+                raise InputError(f"init_params names {name!r}, which is not a latent site. {suggest(name, names)}")
+
+        def start(key: PRNGKeyArray, given: dict[str, Array]) -> ExchangeState:
+            key, for_start = jax.random.split(key)
+            z = tuned.program.sites(jax.random.choice(for_start, jnp.asarray(tuned.starts, float)))
+            z |= {name: jnp.asarray(value, float).reshape(z[name].shape) for name, value in given.items()}
+            zero, no = jnp.zeros(()), jnp.bool_(False)
+            return ExchangeState(
+                z, jnp.int32(0), zero, zero, no, no, jnp.ones(()), guided.init(tuned.guide, zero).completed, key
+            )
+
+        return jax.jit(start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
+
+    def sample(self, state: ExchangeState, model_args: tuple, model_kwargs: dict | None) -> ExchangeState:
+        assert self._tuned is not None, "`init` must be called before `sample`."
+        step = partial(_step, tuned=self._tuned, num_warmup=self._num_warmup)
+        return step(state) if is_prng_key(state.rng_key) else jax.vmap(step)(state)
+
+    def postprocess_fn(self, model_args: tuple, model_kwargs: dict | None) -> Callable:
+        return partial(constrain_fn, self._call(model_args, model_kwargs), (), {}, return_deterministic=True)
+
+    def get_diagnostics_str(self, state: ExchangeState) -> str:
+        return f"acc. prob={state.mean_accept_prob:.2f}"
+
+
+def _step(state: ExchangeState, tuned: _Tuned, num_warmup: int) -> ExchangeState:
+    key, for_exchange, for_rest = jax.random.split(state.rng_key, 3)
+    before = guided.GuidedState(tuned.program.flatten(state.z), state.completed)
+    (z, completed), info = guided.step(for_exchange, tuned.guide, before, state.reach)
+    diverging = info.is_divergent
+    if len(tuned.remaining):
+        z, diverged = _nuts_on_remaining(for_rest, tuned, z)
+        diverging |= diverged
+    warming = state.i < num_warmup
+    count = jnp.where(warming, state.i, state.i - num_warmup) + 1
+    return ExchangeState(
+        z=tuned.program.sites(z),
+        i=state.i + 1,
+        accept_prob=info.acceptance_rate,
+        mean_accept_prob=state.mean_accept_prob + (info.acceptance_rate - state.mean_accept_prob) / count,
+        diverging=diverging,
+        overflowed=info.overflowed,
+        reach=jnp.where(warming, guided.adapted(state.reach, info, state.i), state.reach),
+        completed=completed,
+        rng_key=key,
+    )
+
+
+def _nuts_on_remaining(key: PRNGKeyArray, tuned: _Tuned, z: Array) -> tuple[Array, Array]:
+    """The networks' likelihoods are constant in these coordinates, so nothing is simulated."""
+    import blackjax
+
+    frame = tuned.conditional._replace(centre=z[tuned.remaining])
+
+    def placed(x: Array) -> Array:
+        return z.at[tuned.remaining].set(frame.place(x))
+
+    log_density = jax.jit(lambda x: tuned.program.evaluate(placed(x)).log_density)
+    nuts = blackjax.nuts(log_density, jnp.asarray(tuned.guide.step_size), jnp.ones(len(tuned.remaining)))
+    state, info = nuts.step(key, nuts.init(jnp.zeros(len(tuned.remaining))))
+    return placed(state.position), info.is_divergent

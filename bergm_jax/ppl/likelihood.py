@@ -1,0 +1,165 @@
+"""A differentiable log-likelihood, for samplers that know nothing of networks."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array, Float
+
+from bergm_jax.api import Model
+from bergm_jax.errors import ConvergenceError, InputError
+from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.importance import Cloud, adapt, moments
+from bergm_jax.infer.locate import pseudo_mode
+from bergm_jax.infer.member import Member, Plan, check_supported
+from bergm_jax.infer.student import Student
+from bergm_jax.infer.surrogate import MAX_THINNESS
+from bergm_jax.infer.tabulated import Table
+from bergm_jax.options import generator, whole
+
+_LEAST_NETWORKS = 5  # that must carry the estimate at a valid point, whose error is then about 0.45
+_MOST_OUTSIDE = 0.002  # of the posterior
+_WIDENING = 1.5  # the pilot looks for other phases this far beyond the posterior's most distant draws
+_MAX_NETWORKS = 200_000
+_CLOUD = 4000
+
+
+class SimulatedLikelihood:
+    """A Model's log-likelihood, up to a constant, as a JAX function of its coefficients.
+
+        likelihood = SimulatedLikelihood(model, seed=1)
+        numpyro.factor("y", likelihood(theta))
+
+    It reweights networks that were simulated over the Model's posterior, until a posterior mean computed from it
+    is as precise as one from `ess` independent draws. Outside the region that they cover it is −inf, with a
+    gradient that leads back: start samplers at `centre`, and pass their draws to `check`. To move the region, give
+    the Model another prior. Where the likelihood is known exactly it is used instead, and is valid everywhere.
+    """
+
+    def __init__(self, model: Model, seed: int | None = None, *, ess: float = 1000) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"SimulatedLikelihood takes a bergm_jax.Model; not a {type(model).__name__}.")
+        self.model, self._rng, ess = model, generator(seed), whole(ess, "ess", 1, 100_000)
+        self.names = model._specification.names
+        check_supported(model._specification, "SimulatedLikelihood")
+        side_by_side(self._build, [ess])
+
+    def _build(self, ess: int) -> None:
+        model, rng = self.model._specification, self._rng
+        model.check_identified()
+        self._member = member = Member("", model, rng)
+        shape = pseudo_mode(model, model.prior)
+        if not member.is_exact:
+            points = member.look_under(model.prior)
+            member.simulate(model.prior.evaluate(points)[0], 512)
+            shape = moments(points)
+
+        def log_density(z: np.ndarray) -> np.ndarray:
+            theta, log_prior = model.prior.evaluate(z)
+            return log_prior - member.log_normaliser(theta)
+
+        while True:
+            shape = adapt(log_density, shape, rng, _CLOUD // 2)[0]
+            z = Cloud.draw(log_density, Student.around(shape), rng, _CLOUD).resample(rng, _CLOUD)
+            theta = model.prior.evaluate(z)[0]
+            self._table, self._region = member.table(Plan(0, 0)), moments(theta)
+            self._radius = _WIDENING * np.linalg.norm(self._region.standardise(theta), axis=1).max()
+            if member.bank is None:
+                return
+            sizes, thinness = self._assess(theta)
+            outside = (thinness > 1 / _LEAST_NETWORKS).mean()
+            shortfall = max(ess / sizes.min(), thinness.mean() / MAX_THINNESS, min(outside / _MOST_OUTSIDE, 2))
+            if shortfall <= 1:
+                return
+            if len(member.bank) > max(_MAX_NETWORKS, 20 * ess):
+                raise ConvergenceError(
+                    f"{len(member.bank):,} networks do not cover the posterior of {len(model.names)} coefficients."
+                    " Use Exchange, which needs no such cover."
+                )
+            # Half go where the estimate is thinnest, which is what widens the region.
+            networks = max(int(len(member.bank) * min(1.1 * shortfall - 1, 4)), 512)
+            member.simulate(np.vstack([theta, rng.choice(theta, _CLOUD, p=thinness / thinness.sum())]), networks)
+
+    def _assess(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The bank's effective size for each coefficient's mean over these draws, and its thinness at each."""
+        variance, thinness = self._member.error(theta, theta)
+        return 1 / variance, thinness
+
+    @property
+    def centre(self) -> np.ndarray:
+        """The Model's posterior mean, roughly: a valid place to start."""
+        return self._region.centre.copy()
+
+    @property
+    def is_exact(self) -> bool:
+        return self._member.is_exact
+
+    def __call__(self, theta: Float[Array, "*batch coefficients"]) -> Float[Array, "*batch"]:
+        return self._map(theta)[0]
+
+    def is_valid(self, theta: Float[Array, "*batch coefficients"]) -> Array:
+        return self._map(theta)[1]
+
+    def _map(self, theta: Any) -> tuple[Array, Array]:
+        theta = self._shaped(jnp.asarray(theta, float))
+        region = None if self.is_exact else (self._region.centre, np.linalg.inv(self._region.root), self._radius)
+        results = _evaluate(self._table, region, theta.reshape(-1, theta.shape[-1]))
+        return results[0].reshape(theta.shape[:-1]), results[1].reshape(theta.shape[:-1])
+
+    def _shaped[A: (np.ndarray, Array)](self, theta: A) -> A:
+        if theta.shape[-1:] != (len(self.names),):
+            raise InputError(f"theta needs one number for each of {', '.join(self.names)} on its last axis.")
+        return theta
+
+    def error(self, theta: Any) -> np.ndarray:
+        """The Monte Carlo standard error of `self(theta) - self(self.centre)`."""
+        theta = self._shaped(np.asarray(theta, float))
+        if (bank := self._member.bank) is None:
+            return np.zeros(theta.shape[:-1])
+        rows, errors = theta.reshape(-1, theta.shape[-1]), []
+        for part in np.array_split(rows, 1 + len(rows) // 128):
+            at = self._member.link(np.vstack([self.centre, part]))
+            contrasts = np.vstack([-np.ones(len(part)), np.eye(len(part))])
+            errors.append(np.sqrt(bank.variance(bank.sensitivity(at, contrasts)[0])))
+        return np.where(self.is_valid(theta), np.concatenate(errors).reshape(theta.shape[:-1]), np.inf)
+
+    def check(self, draws: Any) -> pd.Series:
+        """Raises if these posterior draws of the coefficients press against the edge of the valid region.
+
+        Returns, for each coefficient, the number of independent draws that the simulations are worth.
+        """
+        theta = self._shaped(np.asarray(draws, float)).reshape(-1, len(self.names))
+        theta, sizes = theta[:: 1 + len(theta) // _CLOUD], np.full(len(self.names), np.inf)
+        if not self.is_exact:
+            sizes, thinness = self._assess(theta)
+            far = np.linalg.norm(self._region.standardise(theta), axis=1) > 0.9 * self._radius
+            near_edge = (far | (thinness > 0.5 / _LEAST_NETWORKS)).mean()
+            if near_edge > 0.03 or thinness.mean() > 2 * MAX_THINNESS:
+                raise ConvergenceError(
+                    f"{near_edge:.0%} of the draws are at or beyond the edge of the simulated networks, so the"
+                    " posterior is cut off. Give the Model a prior like the one in use, raise ess, or use Exchange."
+                )
+        return pd.Series(sizes, pd.Index(self.names, name="term"), name="simulation_ess")
+
+    def __repr__(self) -> str:
+        source = "exact" if self._member.bank is None else f"{len(self._member.bank):,} networks"
+        return f"SimulatedLikelihood({self.model.formula!r}, {source})"
+
+
+@jax.jit
+def _evaluate(table: Table, region: tuple | None, rows: Float[Array, "points coefficients"]) -> tuple[Array, Array]:
+    def at(theta: Array) -> tuple[Array, Array]:
+        value = -table.log_normaliser(theta)
+        if region is None:
+            return value, jnp.bool_(True)
+        centre, inverse_root, radius = region
+        distance = ((inverse_root @ (theta - centre)) ** 2).sum()
+        weights = jnp.stack(
+            [jax.nn.softmax(each.logits(theta)[0]) for each in (table, table.given) if each is not None]
+        )
+        valid = (distance <= radius**2) & ((weights**2).sum() <= 1 / _LEAST_NETWORKS)
+        return jnp.where(valid, value, -jnp.inf - distance / 2), valid
+
+    return jax.lax.map(at, rows, batch_size=min(len(rows), 256))

@@ -1,0 +1,43 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xarray
+
+from bergm_jax import BergmError
+from bergm_jax.cli.batch import fit_many, holds_several, multilevel
+from bergm_jax.cli.inputs import Modelling, Reading
+from tests.hierarchy import HIERARCHY
+
+
+@pytest.fixture
+def files(tmp_path):
+    ties = pd.concat({f"n{k}": each.to_edges() for k, each in enumerate(HIERARCHY)}, names=["network"])
+    ties.reset_index(0).to_csv(tmp_path / "edges.csv", index=False)
+    nodes = pd.DataFrame([(f"n{k}", node, node % 2 * (k != 2)) for k in range(6) for node in range(6)])
+    nodes.to_csv(tmp_path / "nodes.csv", index=False, header=["network", "node", "side"])
+    HIERARCHY[0].to_edges().to_csv(tmp_path / "one.csv", index=False)
+    return tmp_path
+
+
+def test_a_folder_or_a_network_column_means_several_networks(files):
+    sources = [files, files / "edges.csv", files / "one.csv", "flomarriage"]
+    assert [holds_several(str(source), Reading()) for source in sources] == [True, True, False, False]
+
+
+def test_separate_fits_are_printed_and_the_one_that_fails_is_named(files, capsys):
+    reading, options = Reading(nodes=files / "nodes.csv", directed=False), {"seed": 1, "ess": 400, "chains": 2}
+    with pytest.raises(BergmError, match=r"1 of 6 networks were not fitted.\n  n2: nodematch.side is collinear"):
+        fit_many(str(files / "edges.csv"), "edges + nodematch('side')", reading, Modelling(), progress=False, **options)
+    assert [line[:2] for line in capsys.readouterr().out.splitlines() if line.startswith("n")][
+        -5:
+    ] == ["n0", "n1", "n3", "n4", "n5"]
+
+
+@pytest.mark.slow
+def test_multilevel_prints_the_population_and_writes_the_draws(files, capsys):
+    pd.DataFrame({"network": [f"n{k}" for k in range(6)], "x": np.arange(6)}).to_csv(files / "data.csv", index=False)
+    reading = Reading(nodes=files / "nodes.csv", directed=False)
+    options = {"data": files / "data.csv", "covariate": ("x",), "out": files / "fit.nc", "ess": 100, "progress": False}
+    multilevel(str(files / "edges.csv"), "edges", reading=reading, seed=1, **options)
+    assert "edges:x" in capsys.readouterr().out
+    assert xarray.open_datatree(files / "fit.nc")["posterior"]["theta"].shape[2:] == (6, 1)

@@ -27,7 +27,7 @@ from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 128
 _STEPS_PER_CALL = 4_000_000
-_MAX_DOUBLINGS = 4
+_MAX_TRIPLINGS = 3
 _FEW_DIMENSIONS = 8  # up to which the pilot's shape is as good as a warm-up's
 
 
@@ -104,7 +104,7 @@ def _standardised(sample: np.ndarray) -> np.ndarray:
 
 
 class _Chains:
-    """Exchange chains on the host. Every second one burns its auxiliary chains in for twice as long."""
+    """Exchange chains on the host. Every second one burns its auxiliary chains in for three times as long."""
 
     def __init__(
         self, simulator: Simulator, density: tuple, positions: np.ndarray, lengths: np.ndarray, imputation: float
@@ -113,7 +113,7 @@ class _Chains:
         self.imputation = None if imputer is None else exchange.Imputation(imputer.chain, np.int32(imputation))  # type: ignore[arg-type]
         self.completed = [None if imputer is None else imputer.start()] * len(positions)
         self.simulator, self.density, self.positions = simulator, jax.device_put(density), positions
-        self.lengths = lengths * np.resize([[1, 1], [2, 1]], (len(positions), 2))
+        self.lengths = lengths * np.resize([[1, 1], [3, 1]], (len(positions), 2))
         self.step_size = 1.0
 
     def advance(self, shape: Gaussian, draws: int) -> tuple[np.ndarray, exchange.ExchangeInfo]:
@@ -195,11 +195,11 @@ def sample_exchange(
     shared_ess: np.ndarray | None = None,
     imputation: float = 0,
 ) -> Draws:
-    """`points` are rough posterior draws. The auxiliary `lengths` are doubled for as long as that moves the answer."""
+    """`points` are rough posterior draws. The auxiliary `lengths` are tripled for as long as that moves the answer."""
     target, shape = density[0], moments(points)
     starts = simulator.rng.choice(points, max(chains, 2)).astype(jnp.result_type(float))
     runner = _Chains(simulator, density, starts, np.array(lengths), imputation)
-    for _ in range(_MAX_DOUBLINGS + 1):
+    for _ in range(_MAX_TRIPLINGS + 1):
         progress.report("warming up")
         shape = runner.warm_up(shape, is_trusted=len(shape.centre) <= _FEW_DIMENSIONS)
         pieces, count = [], int(max(ess / len(starts), 100))
@@ -218,7 +218,7 @@ def sample_exchange(
             if len(shape.centre) > _FEW_DIMENSIONS and diagnosis.ess.min() > 2 * len(shape.centre):
                 shape = moments(np.vstack([np.concatenate(draws), shape.draw(simulator.rng, draws.shape[1])]))
         if moved_by_length(reported):
-            runner.lengths = 2 * runner.lengths
+            runner.lengths = 3 * runner.lengths
         elif not diagnosis.is_done(ess):
             raise diagnosis.failure(names, ess)
         else:

@@ -52,12 +52,16 @@ class Ladder:
     """Windows along one statistic. Each pulls it toward a centre with a spring, which is just a stronger taper."""
 
     def __init__(self, simulator: Simulator, natural: np.ndarray, axis: int) -> None:
-        self.simulator, self.axis, model = simulator, axis, simulator.model
+        model = simulator.model
+        # The more ties there are outside a clique, the more of them a step must skip to find it.
+        period = 1 << int(np.clip(np.log2(sweep(simulator) / 16), 4, 9))
+        simulator = simulator.focused(period)
+        self.simulator, self.axis = simulator, axis
         self.bases = np.tile(natural, (_RUNS, 1))
         self._tau_axis = axis + len(model.observed)
         self._unit = model.units[axis]
         self._floor = model.empty[axis] - model.observed[axis]
-        self.thin = 8 * max(sweep(simulator), 100)
+        self.thin = 8 * max(sweep(simulator), 100) // period * period
         self.centres, self.forces = np.zeros(1), natural[None, axis]
         self._jitter = np.zeros((_RUNS, _MAX_WINDOWS + 1, len(natural)))
         self.states = [[simulator.start()] for _ in range(_RUNS)]

@@ -92,7 +92,7 @@ def log_normaliser(
 
 def log_likelihood(simulator: Simulator, bank: Bank, at: np.ndarray, held: np.ndarray, time: float) -> Measured:
     """At the natural parameters `at`: by a path to the tethered ones `held`, and from there through `bank`."""
-    tolerance = np.clip(0.015 * np.sqrt(simulator.model.network.n_ties), 0.05, 1)
+    tolerance = np.clip(simulator.model.network.n_ties / 1600, 0.05, 1)
     level, error = log_normaliser(simulator, held, time, tolerance)
     ends = np.stack([held, at])
     variance = bank.variance(bank.sensitivity(ends, np.array([[-1.0], [1.0]]))[0])[0]

@@ -54,6 +54,8 @@ def prepare(
         raise degeneracy(model, theta.mean(0), winner)
 
     is_cut = survival.mean() < 0.99
+    if is_tapered and is_cut:
+        return needs_ladder
     centre = np.average(points, 0, survival) if is_cut else held.posterior.centre
     free, is_sound = _release(simulator, prior, centre, model.tau, held, stay=is_cut)
     if is_sound and weakest < 1:
@@ -62,7 +64,7 @@ def prepare(
         away = free.trace.excess.mean(1) - held.data
         farthest = np.argmax(np.abs(away / (held.trace.sample.std(0) + 1e-9)).max(1))
         raise degeneracy(model, prior.evaluate(centre)[0], away[farthest])
-    if not is_sound or (is_tapered and is_cut):
+    if not is_sound:
         return needs_ladder
     if not is_cut:
         points = free.posterior.draw(rng, _POINTS)

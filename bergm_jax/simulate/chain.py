@@ -110,8 +110,9 @@ def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched:
                 state = state.toggle(pending)
             else:
                 state = lax.cond(pending.sign != 0, State.toggle, lambda state, _: state, state, pending)
-            state, words = lax.optimization_barrier((state, Words.at(substream, count)))
-            toggle, excess = step(chain, state, eta, tau, count, words)
+            state = lax.optimization_barrier(state)
+            count = chain.kernel.skip(state, substream, count)
+            toggle, excess = step(chain, state, eta, tau, count, lax.optimization_barrier(Words.at(substream, count)))
             return count + 1, state._replace(excess=excess), toggle
 
         def unfinished(carry: tuple[Array, State, Toggle]) -> Array:

@@ -16,6 +16,7 @@ from bergm_jax.simulate.state import State, TieList
 from bergm_jax.simulate.uniforms import Words, below, coin, uniform
 
 BIRTH_OR_DEATH, CLOSE_OR_OPEN, RECIPROCATE = range(3)
+_FOCUS = 4
 
 
 class Move(NamedTuple):
@@ -34,6 +35,10 @@ class Kernel(eqx.Module):
 
     @abstractmethod
     def accepts(self, ratio: Float[Array, ""], u: Float[Array, ""]) -> Bool[Array, ""]: ...
+
+    def skip(self, state: State, stream: Array, step: Array) -> Array:
+        """The first step from this one on that could change anything."""
+        return step
 
 
 def _canonical(graph: Storage, move: Move) -> Move:
@@ -66,10 +71,14 @@ class Metropolis(Kernel):
     death_odds: Float[Array, ""]  # of proposing a death rather than a birth
 
     def propose(self, state: State, step: Array, words: Words) -> Move:
+        return self._move(state, read(self.cycle, step & 7), words, 1)
+
+    def _move(self, state: State, kind: Array, words: Words, least: Array | int) -> Move:
         assert state.ties is not None
-        moves = [self._birth_or_death, _close_or_open, _reciprocate][: 2 + state.graph.directed]
+        close = partial(_close_or_open, least=least)
+        moves: list = [self._birth_or_death, close, _reciprocate][: 2 + state.graph.directed]
         branches = [partial(move, state.graph, state.ties, words) for move in moves]
-        return _canonical(state.graph, lax.switch(read(self.cycle, step & 7), branches))
+        return _canonical(state.graph, lax.switch(kind, branches))
 
     def accepts(self, ratio: Array, u: Array) -> Array:
         return u < ratio
@@ -89,6 +98,31 @@ class Metropolis(Kernel):
         return lax.cond(uniform(words.word(2)) * (1 + self.death_odds) > 1, death, birth)
 
 
+class Focused(Metropolis):
+    """For networks whose slow part is a clique among many other ties.
+
+    After eight ordinary steps, the rest of each `period` only closes and opens two-paths among nodes of high degree.
+    A step that starts anywhere else does nothing, and is skipped at a tenth of the cost. A run's length must be a
+    multiple of the period, a power of two.
+    """
+
+    period: Int[Array, ""]
+
+    def propose(self, state: State, step: Array, words: Words) -> Move:
+        is_ordinary = step & (self.period - 1) < 8
+        kind = jnp.where(is_ordinary, read(self.cycle, step & 7), CLOSE_OR_OPEN)
+        return self._move(state, kind, words, jnp.where(is_ordinary, 1, _FOCUS))
+
+    def skip(self, state: State, stream: Array, step: Array) -> Array:
+        def is_idle(step: Array) -> Array:
+            assert state.ties is not None
+            _, _, hub, onward = _oriented_tie(state.graph, state.ties, Words.at(stream, step))
+            place = step & (self.period - 1)
+            return (place >= 8) & (place < self.period - 1) & (state.graph.degree(hub, onward) < _FOCUS)
+
+        return lax.while_loop(is_idle, lambda step: step + 1, step)
+
+
 def _uniform_tie(ties: TieList, words: Words) -> tuple[Array, Node, Node]:
     slot = below(words.word(1), ties.count)
     return slot, read(ties.ends, slot, 0), read(ties.ends, slot, 1)
@@ -99,22 +133,27 @@ def _tie_ratio(ties: TieList, death: Array) -> Array:
     return ties.count.astype(jnp.float32) / (ties.count + jnp.where(death, -1, 1))
 
 
-def _close_or_open(graph: Storage, ties: TieList, words: Words) -> Move:
+def _oriented_tie(graph: Storage, ties: TieList, words: Words) -> tuple[Array, Node, Node, Array]:
+    """A uniform tie's slot, the end that stays, the end to walk on from, and in which direction."""
+    (slot, a, b), flip = _uniform_tie(ties, words), coin(words.word(1))
+    if graph.directed:
+        return slot, a, b, flip.astype(jnp.int32)
+    return slot, jnp.where(flip, a, b), jnp.where(flip, b, a), jnp.int32(Direction.OUT)
+
+
+def _close_or_open(graph: Storage, ties: TieList, words: Words, least: Array | int) -> Move:
     """From a tie (a, b) walk on to a neighbour c of b. Add (a, c) if it is absent, else remove (a, b).
 
-    The two undo each other, with b and c swapped, so the ratio needs only their degrees.
+    The two undo each other, with b and c swapped, so the ratio needs only their degrees. Each must have at least
+    `least` neighbours to choose from.
     """
-    (slot, a, b), flip = _uniform_tie(ties, words), coin(words.word(2))
-    if graph.directed:
-        onward = flip.astype(jnp.int32)
-    else:
-        a, b, onward = jnp.where(flip, a, b), jnp.where(flip, b, a), jnp.int32(Direction.OUT)
+    slot, a, b, onward = _oriented_tie(graph, ties, words)
     rest = graph.without(a, b)
     here = rest.degree(b, onward)
     c = rest.neighbour(b, onward, below(words.word(2), here))
     death = graph.has(a, c) == 1
     back = graph.without(a, c).degree(c, 1 - onward)
-    legal = (ties.count > 0) & (here > 0) & (c != a)
+    legal = (ties.count > 0) & (jnp.minimum(here, back) >= least) & (c != a)
     return Move(a, jnp.where(death, b, c), slot, death, jnp.where(legal, _tie_ratio(ties, death) * here / back, 0))
 
 

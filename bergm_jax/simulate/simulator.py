@@ -1,5 +1,6 @@
 """Running many network chains from the host: one per core, or all at once under `vmap`."""
 
+import copy
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -15,7 +16,7 @@ from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.assemble import KernelName, build_chain
 from bergm_jax.simulate.births import node_classes
 from bergm_jax.simulate.chain import Schedule, run
-from bergm_jax.simulate.kernels import Gibbs
+from bergm_jax.simulate.kernels import CLOSE_OR_OPEN, Focused, Gibbs, Metropolis
 from bergm_jax.simulate.state import Room, State, initial_state
 from bergm_jax.simulate.threads import on_cores
 
@@ -60,6 +61,15 @@ class Simulator:
     def imputer(self) -> "Simulator | None":
         """Chains over the unobserved dyads alone, if there are any."""
         return Simulator(self.model, self._theta, self.rng, imputing=True) if len(self.model.network.missing) else None
+
+    def focused(self, period: int) -> "Simulator":
+        """One whose chains dwell on the densest part of the network, if their moves allow it."""
+        kernel, other = self.chain.kernel, copy.copy(self)
+        if isinstance(kernel, Metropolis) and not self.vectorize and CLOSE_OR_OPEN in np.asarray(kernel.cycle):
+            with self._place():
+                kernel = Focused(kernel.births, kernel.cycle, kernel.death_odds, jax.device_put(np.int32(period)))
+            other.chain = self.chain._replace(kernel=kernel)
+        return other
 
     def start(self, ties: np.ndarray | None = None) -> State:
         """A chain at the network with `ties`, or at `home`: the observed network, or a completion of it."""

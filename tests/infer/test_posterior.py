@@ -11,6 +11,8 @@ from tests.posteriors import EXACT, assert_matches, exact_model
 from tests.shared import needs_shared, reference
 
 QUICK_EXCHANGE = ("triangle_clustered_untapered", "triangle_moderate_estimated", "missing_dyads")
+# A long run's means and sds, and its error in sds.
+SAMPSON = [-1.9629, 1.3152, 2.4134, -0.218], np.array([0.3863, 0.4886, 0.4414, 0.1962]), 0.037
 slow = pytest.mark.slow
 
 
@@ -43,8 +45,7 @@ def test_posterior_equals_long_runs(case, method):
 
 def test_sampson_posterior_equals_a_long_run():
     model = bj.Model("edges + mutual + nodematch('group') + gwesp(0.5, fixed=TRUE)", bj.datasets.load("samplike"))
-    mean, sd = [-1.9629, 1.3152, 2.4134, -0.218], np.array([0.3863, 0.4886, 0.4414, 0.1962])
-    assert_matches(model.fit(seed=2, progress=False).summary(), mean, sd, 0.037)
+    assert_matches(model.fit(seed=2, progress=False).summary(), *SAMPSON)
 
 
 @pytest.mark.parametrize("method", ["auto", "exchange"])
@@ -78,7 +79,8 @@ def test_auxiliary_chains_that_are_too_short_are_lengthened(monkeypatch):
     model = bj.Model("edges + mutual + nodematch('group') + gwesp(0.5, fixed=TRUE)", bj.datasets.load("samplike"))
     monkeypatch.setattr(posterior, "auxiliary_lengths", lambda trace: (40, 1))
     fit = model.fit(seed=1, method="exchange", progress=False)
-    assert fit.idata["sample_stats"]["auxiliary_steps"].min() >= 4 * 40
+    assert fit.idata["sample_stats"]["auxiliary_steps"].min() >= 3 * 40
+    assert_matches(fit.summary(), *SAMPSON)
 
 
 def test_length_check_sees_a_shift_or_a_widening_but_not_noise():

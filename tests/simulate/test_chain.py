@@ -121,3 +121,16 @@ def test_loop_is_compiled_as_one_kernel_on_a_large_network():
     assert run.returncode == 0
     assert "thunk_emitter" in run.stderr
     assert "as a call thunk" not in run.stderr
+
+
+def test_focused_chain_has_the_enumerated_distribution():
+    model = bj.Model("edges + triangle", small_network(7, UNDIRECTED))._specification
+    theta, (statistics, counts) = np.array([0.3, 0.1]), brute.seven_node_table()
+    simulator = Simulator(model, theta, np.random.default_rng(0)).focused(64)
+    excess = simulator.run([simulator.start()] * 4, model.natural(theta), 16 * 64, 5010).excess[:, 10:]
+    simulated, weights = (
+        np.concatenate(excess) + model.observed,
+        brute.probabilities(statistics @ theta + np.log(counts)),
+    )
+    np.testing.assert_array_less(np.abs(simulated.mean(0) - weights @ statistics) / simulated.std(0), 0.03)
+    np.testing.assert_allclose((simulated**2).mean(0), weights @ statistics**2, rtol=0.02)

@@ -124,7 +124,8 @@ class PotentialTest(Summarised):
         if self.start is None:
             return [] if self.exhaustive else [f"Networks of over {_EXHAUSTIVE_DYADS} dyads are probed at random."]
         ties = list(self.start.to_edges().itertuples(index=False, name=None))
-        return [f"They start from the ties {ties}." if len(ties) <= 12 else "They start from the network in .start."]
+        where = "the network in .start" if len(ties) > 12 else f"the ties {ties}" if ties else "the empty network"
+        return [f"They start from {where}."]
 
     def __bool__(self) -> bool:
         return self.exists

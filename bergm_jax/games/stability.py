@@ -37,6 +37,9 @@ class Stability(Summarised):
             return "Stable: nobody gains by changing one tie"
         return f"Not stable: {len(self.changes):,} tie(s) would be changed"
 
+    def __repr__(self) -> str:
+        return self._title() if self.is_stable else super().__repr__()
+
     def __bool__(self) -> bool:
         return self.is_stable
 

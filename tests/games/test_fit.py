@@ -8,7 +8,6 @@ from scipy.special import expit, logsumexp
 import bergm_jax as bj
 from bergm_jax import games
 from bergm_jax.infer.target import Draws
-from bergm_jax.results.comparison import compare
 from tests.data import small_network
 from tests.games.enumeration import Enumeration
 from tests.games.rules import RULES, game_under
@@ -39,7 +38,9 @@ def test_the_posterior_of_the_utilities_equals_enumeration(rule):
 
 def test_the_evidence_of_a_game_counts_its_rule():
     fit = game_under("symphonic", "edges + triangle", NETWORK, prior=dist.Normal(0, 1)).fit(1, ess=300, progress=False)
-    assert compare({"game": fit}, 1)["log_evidence"].item() == pytest.approx(exact_posterior("symphonic")[2], abs=0.1)
+    assert bj.compare({"game": fit}, 1)["log_evidence"].item() == pytest.approx(
+        exact_posterior("symphonic")[2], abs=0.1
+    )
     assert "under symphonic control" in repr(fit) and "offset, -1.099" in repr(fit)
 
 

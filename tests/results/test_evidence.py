@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 import bergm_jax as bj
 from bergm_jax.infer import evidence as evidence_module
 from bergm_jax.infer.target import Draws
-from bergm_jax.results.comparison import compare
 from tests.data import real_network, small_network
 from tests.games.enumeration import Enumeration
 from tests.shared import needs_shared, reference
@@ -79,7 +78,7 @@ def test_evidence_through_umbrella_windows_equals_enumeration(monkeypatch):
 
 
 def test_fits_are_ranked_by_bayes_factors():
-    table = compare({"triangle": fitted("edges + triangle"), "edges": fitted("edges").evidence(1)}, seed=1)
+    table = bj.compare({"triangle": fitted("edges + triangle"), "edges": fitted("edges").evidence(1)}, seed=1)
     log_factor = -19.00137 - edges_evidence(stats.norm(0, 5).pdf)
     assert table.index.tolist() == ["edges", "triangle"]
     assert table["log_bayes_factor"].tolist() == pytest.approx([0, log_factor], abs=0.1)
@@ -88,7 +87,9 @@ def test_fits_are_ranked_by_bayes_factors():
 
 
 def test_estimates_are_ranked_by_aic():
-    table = compare({formula: bj.Model(formula, NETWORK).mle() for formula in ("edges", "edges + nodematch('group')")})
+    table = bj.compare(
+        {formula: bj.Model(formula, NETWORK).mle() for formula in ("edges", "edges + nodematch('group')")}
+    )
     # 8 of the 9 pairs within a group are tied, and 2 of the other 12.
     deviances = [
         2 * sum(n * stats.bernoulli(k / n).entropy() for k, n in cells) for cells in ([(8, 9), (2, 12)], [(10, 21)])
@@ -113,17 +114,17 @@ def test_estimates_are_ranked_by_aic():
 )
 def test_comparisons_that_mean_nothing_are_refused(other, message):
     with pytest.raises(bj.InputError, match=message):
-        compare({"first": unsampled("edges"), "second": other()})
+        bj.compare({"first": unsampled("edges"), "second": other()})
 
 
 def test_tapers_must_be_the_same_term():
     with pytest.raises(bj.InputError, match="different tapers"):
-        compare({r: unsampled("edges + triangle", taper=bj.Taper(r)) for r in (1, 2)})
+        bj.compare({r: unsampled("edges + triangle", taper=bj.Taper(r)) for r in (1, 2)})
     with pytest.raises(bj.InputError, match="different tapers"):
-        compare({term: unsampled(f"edges + {term}", taper=bj.Taper(tau=0.1)) for term in ("triangle", "kstar(2)")})
+        bj.compare({term: unsampled(f"edges + {term}", taper=bj.Taper(tau=0.1)) for term in ("triangle", "kstar(2)")})
     taper = bj.Taper(terms=["edges"])
     models = {formula: bj.Model(formula, NETWORK, taper=taper) for formula in ("edges", "nodematch('group') + edges")}
-    assert compare({name: model.mle(1) for name, model in models.items()}).index[-1] == "edges"
+    assert bj.compare({name: model.mle(1) for name, model in models.items()}).index[-1] == "edges"
 
 
 @pytest.mark.parametrize(
@@ -132,8 +133,8 @@ def test_tapers_must_be_the_same_term():
         (lambda: unsampled("edges + triangle", taper=bj.Taper("estimate")).evidence(), "estimated taper"),
         (lambda: unsampled("edges", prior=dist.ImproperUniform(dist.constraints.real, (), ())).evidence(), "improper"),
         (lambda: unsampled("edges").evidence(se=0), "se, the standard error"),
-        (lambda: compare({"pseudo": bj.Model("edges + triangle", NETWORK).mple()}), "pseudo-likelihood"),
-        (lambda: compare([unsampled("edges")]), "takes a dict"),
+        (lambda: bj.compare({"pseudo": bj.Model("edges + triangle", NETWORK).mple()}), "pseudo-likelihood"),
+        (lambda: bj.compare([unsampled("edges")]), "takes a dict"),
     ],
 )
 def test_evidence_that_does_not_exist_is_refused(ask, message):

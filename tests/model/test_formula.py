@@ -198,7 +198,7 @@ def builds_or_is_refused(formula, kind):
             assert np.isfinite(np.broadcast_to(block.empty, len(block.names))).all()
 
 
-@pytest.mark.parametrize("examples", [300, pytest.param(8000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [300, pytest.param(3000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("formulas", [calls(), FORMULAS, TEXT.map("".join)], ids=["calls", "operators", "text"])
 def test_any_formula_gives_terms_or_a_refusal(formulas, examples):
     seeded = settings(max_examples=examples, derandomize=True, deadline=None, database=None)

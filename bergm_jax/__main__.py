@@ -1,5 +1,5 @@
 """`python -m bergm_jax` is the `bergm-jax` command."""
 
-from bergm_jax.cli import main
+from bergm_jax.cli import run
 
-raise SystemExit(main())
+run()

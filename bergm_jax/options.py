@@ -7,6 +7,8 @@ import numpy as np
 
 from bergm_jax.errors import InputError, suggest
 
+MAX_ESS = 100_000
+
 
 def whole(value: Any, name: str, least: int, most: float) -> int:
     if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= most or value != int(value):  # type: ignore[operator, call-overload]

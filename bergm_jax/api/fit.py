@@ -1,19 +1,25 @@
 """`Fit`: a model's posterior, and what can be done with it."""
 
+import zlib
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from bergm_jax.files import PathLike, replacing, writable
 from bergm_jax.gof import posterior_predictive
+from bergm_jax.infer.pooling import joined
+from bergm_jax.infer.posterior import Method
 from bergm_jax.infer.prediction import are_among, contexts, marginal_effects, tie_probabilities
 from bergm_jax.infer.target import Draws
 from bergm_jax.infer.thinning import thinned
 from bergm_jax.model.conditional import labelled_dyads
-from bergm_jax.options import generator, whole
+from bergm_jax.options import MAX_ESS, generator, whole
 from bergm_jax.results.evidence import Evidence
 from bergm_jax.results.fit import Posterior
 from bergm_jax.results.gof import GoodnessOfFit
+from bergm_jax.results.report import report_page
+from bergm_jax.results.storage import write_fit
 from bergm_jax.simulate.threads import working
 
 if TYPE_CHECKING:
@@ -72,6 +78,29 @@ class Fit(Posterior):
         model, rng, (theta, tau) = self._specification, generator(seed), self._thinned(draws)
         with working():
             return marginal_effects(model, contexts(model, model.natural(theta, tau), rng), theta)
+
+    def extend(self, ess: float, seed: int | None = None, *, progress: bool = True) -> "Fit":
+        """A fit with these draws and more, whose every coefficient has a bulk ESS of `ess`."""
+        fit, ess = self, whole(ess, "ess", 1, MAX_ESS)
+        # The present draws are mixed into the seed, so that the seed which made them does not make them again.
+        rng = np.random.default_rng([generator(seed).integers(2**63), zlib.crc32(self._values().tobytes())])
+        method: Method = "exchange" if self.method == "exchange" else "auto"
+        while (lacking := ess - fit.summary()["ess_bulk"].min()) > 0:
+            wanted, chains = min(max(int(1.05 * lacking), 400), MAX_ESS), len(self._values())
+            more = self.model.fit(int(rng.integers(2**63)), ess=wanted, chains=chains, method=method, progress=progress)
+            fit = Fit(self.model, joined(fit._draws, more._draws))
+        return fit
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the draws, the network and the model to one NetCDF file, which `load` and ArviZ both open."""
+        write_fit(path, self._specification, self._draws, self.idata, overwrite)
+
+    def report(self, path: PathLike, seed: int | None = None, *, overwrite: bool = False) -> None:
+        """Write one HTML page: the network, the coefficients, their chains, goodness of fit and a methods paragraph."""
+        writable(path, overwrite)
+        page = report_page(self, self.effects(seed), self.gof(seed))
+        with replacing(path, overwrite) as draft:
+            draft.write_text(page, encoding="utf-8")
 
     def _thinned(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
         return thinned(self._specification, self._draws, whole(draws, "draws", 2, MAX_DRAWS))

@@ -1,13 +1,16 @@
 """`Model`: the one object that users need."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bergm_jax.api.fit import Fit
+from bergm_jax.files import PathLike, writable
 from bergm_jax.infer.degeneracy import chains_from_afar, prior_networks
 from bergm_jax.infer.locate import centre_taper, hold
 from bergm_jax.infer.maximum import mple
@@ -21,15 +24,17 @@ from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import change_statistics, to_graph
 from bergm_jax.model.taper import Taper, rescaled
 from bergm_jax.network import Network
-from bergm_jax.options import generator, one_of, whole
+from bergm_jax.options import MAX_ESS, generator, one_of, whole
 from bergm_jax.results.degeneracy import Degeneracy, PriorPredictive
+from bergm_jax.results.description import fingerprint
 from bergm_jax.results.estimate import Estimate
 from bergm_jax.results.simulation import Simulation
 from bergm_jax.results.tapering import TaperPath
 from bergm_jax.simulate.assemble import KernelName
+from bergm_jax.simulate.journal import journal
 from bergm_jax.simulate.threads import working
 
-MAX_ESS, MAX_DRAWS = 100_000, 1_000_000
+MAX_DRAWS = 1_000_000
 
 
 class Model:
@@ -109,18 +114,26 @@ class Model:
         chains: int = 4,
         method: Method = "auto",
         progress: bool = True,
+        checkpoint: PathLike | None = None,
     ) -> Fit:
         """The posterior, sampled until every coefficient has a bulk ESS of `ess` and an R-hat under 1.01.
 
         `method="auto"` takes the fastest method whose error it has checked, and `"exchange"` always runs the exchange
-        algorithm. The same `seed` gives the same draws.
+        algorithm. The same `seed` gives the same draws. A `checkpoint` file keeps the work as it is done: after an
+        interruption the same call resumes, and gives the draws of an unbroken run. Delete it once the fit is saved.
         """
-        rng = generator(seed)
+        first_seed = int(generator(None).integers(2**31)) if seed is None else whole(seed, "seed", 0, 2**128)
         ess, chains = whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
         one_of(method, "method", ("auto", "exchange"))
         self._given.check_identified()
-        with working(), Progress(ess, progress) as bar:
-            return Fit(self, sample_posterior(self._specification, method, ess, chains, rng, bar))
+        software = ", ".join(f"{name} {version(name)}" for name in ("bergm-jax", "jax", "numpy"))
+        keeping: AbstractContextManager[int] = nullcontext(first_seed)
+        if checkpoint is not None:
+            run = fingerprint(self._given, seed, ess, chains, method, software)
+            keeping = journal(writable(checkpoint, overwrite=True), run, first_seed)
+        with keeping as first_seed, working(), Progress(ess, progress) as bar:
+            draws = sample_posterior(self._specification, method, ess, chains, generator(first_seed), bar)
+        return Fit(self, draws._replace(settings=draws.settings | {"seed": str(first_seed), "software": software}))
 
     def mle(self, seed: int | None = None) -> Estimate:
         """The maximum likelihood estimate: exact if dyads are independent, else by simulation."""

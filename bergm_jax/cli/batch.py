@@ -1,12 +1,14 @@
 """Many networks on the command line: separate fits for `bergm-jax fit`, and `bergm-jax multilevel`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from bergm_jax.cli.inputs import Modelling, Reading
+from bergm_jax.cli.outputs import Output
 from bergm_jax.errors import BergmError, InputError
+from bergm_jax.files import replacing, writable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,12 +35,10 @@ def fit_many(
     formula: str,
     reading: Reading,
     modelling: Modelling,
-    *,
-    seed: int | None,
-    ess: int,
-    chains: int,
-    progress: bool,
-    out: Path | None = None,
+    output: Output,
+    out: Path | None,
+    method: str,
+    settings: dict[str, Any],
 ) -> None:
     """Fit each network by itself, print the posteriors, and save each in the folder `out`.
 
@@ -52,8 +52,15 @@ def fit_many(
 
     if out is not None and (out.is_file() or not out.parent.is_dir()):
         raise InputError(f"With several networks, --out names a folder for their fits, which {out} cannot be.")
+    if method != "auto":
+        raise InputError("With several networks each fit takes its own fastest method. Leave out --method.")
     models, failures, options = {}, {}, modelling.keywords()
     networks = read_networks(source, **reading.keywords())
+    files = {name: out / f"{quote(name, safe=' ')}.nc" for name in networks} if out is not None else {}
+    if out is not None:
+        writable(out / "any" if out.is_dir() else out, overwrite=True)
+        out.mkdir(exist_ok=True)
+    output.check(*files.values())
     for name, network in networks.items():
         try:
             models[name] = Model(formula, network, **options)
@@ -61,15 +68,13 @@ def fit_many(
             failures[name] = error
     if not models:
         raise next(iter(failures.values()))
-    batch = fit_batch(models, seed, ess=ess, chains=chains, progress=progress)
+    batch = fit_batch(models, **settings)
     failures |= batch.failures
     batch.failures = {}
+    for name in files.keys() & batch.keys():
+        batch[name].save(files[name], overwrite=output.overwrite)
     if len(batch):
-        print(batch)
-    if out is not None:
-        out.mkdir(exist_ok=True)
-        for name, fit in batch.items():
-            fit.save(out / f"{quote(name, safe=' ')}.nc")
+        output.show(batch)
     if failures:
         lines = [f"  {name}: {failures[name]}" for name in networks if name in failures]
         raise BergmError("\n".join([f"{len(failures)} of {len(networks)} networks were not fitted.", *lines]))
@@ -86,8 +91,9 @@ def multilevel(
     groups: str | None = None,
     size_offset: bool = False,
     correlated: bool = False,
-    reading: Reading | None = None,
-    modelling: Modelling | None = None,
+    reading: Reading = Reading(),
+    modelling: Modelling = Modelling(),
+    output: Output = Output(),
     seed: int | None = None,
     ess: int = 1000,
     chains: int = 4,
@@ -114,28 +120,28 @@ def multilevel(
     from bergm_jax.io import read_networks
     from bergm_jax.multilevel import MultilevelModel
 
-    if out is not None and (out.is_dir() or not out.parent.is_dir()):
-        raise InputError(f"--out names a file in a folder that exists, which {out} is not.")
+    output.check(out)
     covariates: dict[str, list[str]] = {}
     for term, _, column in (item.rpartition("=") for item in covariate):
         covariates.setdefault(term or "edges", []).append(column)
     model = MultilevelModel(
         formula,
-        read_networks(networks, **(reading or Reading()).keywords()),
+        read_networks(networks, **reading.keywords()),
         varying=None if varying == "none" else [name.strip() for name in varying.split(",")],
         data=None if data is None else _table(data),
         covariates=covariates,
         groups=groups,
         size_offset=size_offset,
         correlated=correlated,
-        **(modelling or Modelling()).keywords(),
+        **modelling.keywords(),
     )
     fit = model.fit(seed, ess=ess, chains=chains, progress=progress)
-    print(fit)
-    if groups is not None:
-        print(f"\n{fit.groups().to_string(float_format='{:.4g}'.format)}")
     if out is not None:
-        fit.idata.to_netcdf(out)
+        with replacing(out, output.overwrite) as draft:
+            fit.idata.to_netcdf(draft)
+    output.show(fit)
+    if groups is not None and not output.json:
+        print(f"\n{fit.groups().to_string(float_format='{:.4g}'.format)}")
 
 
 def _table(path: Path) -> "pd.DataFrame":

@@ -1,8 +1,11 @@
 """`bergm-jax fit`."""
 
+from pathlib import Path
 from typing import Literal
 
+from bergm_jax.cli.batch import fit_many, holds_several
 from bergm_jax.cli.inputs import Modelling, Reading
+from bergm_jax.cli.outputs import Output
 
 
 def fit(
@@ -10,8 +13,10 @@ def fit(
     formula: str,
     /,
     *,
-    reading: Reading | None = None,
-    modelling: Modelling | None = None,
+    reading: Reading = Reading(),
+    modelling: Modelling = Modelling(),
+    output: Output = Output(),
+    out: Path | None = None,
     seed: int | None = None,
     ess: int = 1000,
     chains: int = 4,
@@ -21,8 +26,10 @@ def fit(
     """Fit a model and print its posterior.
 
     Args:
-        network: A file, or a bundled network: flomarriage, flobusiness, samplike, kapferer or davis.
+        network: A file, or a bundled network: flomarriage, flobusiness, samplike, kapferer or davis. A folder, or an
+            edge table with a column 'network', gives a separate fit of each network.
         formula: The terms as in R's ergm, such as "edges + gwesp(0.5, fixed=TRUE)".
+        out: A NetCDF file for the fit. If the run is stopped, the same command resumes it.
         seed: The same seed gives the same draws.
         ess: The effective sample size that every coefficient must reach.
         chains: How many Markov chains to run.
@@ -31,5 +38,14 @@ def fit(
     """
     from bergm_jax.api import Model
 
-    model = Model(formula, (reading or Reading()).read(network), **(modelling or Modelling()).keywords())
-    print(model.fit(seed, ess=ess, chains=chains, method=method, progress=progress))
+    if holds_several(network, reading):
+        options = {"seed": seed, "ess": ess, "chains": chains, "progress": progress}
+        return fit_many(network, formula, reading, modelling, output, out, method, options)
+    output.check(out)
+    model = Model(formula, reading.read(network), **modelling.keywords())
+    checkpoint = out and out.with_name(f"{out.name}.checkpoint").expanduser()
+    result = model.fit(seed, ess=ess, chains=chains, method=method, progress=progress, checkpoint=checkpoint)
+    if out is not None and checkpoint is not None:
+        result.save(out, overwrite=output.overwrite)
+        checkpoint.unlink()
+    return output.show(result)

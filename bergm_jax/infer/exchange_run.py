@@ -1,6 +1,7 @@
 """Tuning and running the exchange algorithm."""
 
 import threading
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -20,9 +21,10 @@ from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import Surrogate
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.density import log_sum_exp
+from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.mixing import Trace, effective_size
 from bergm_jax.simulate.simulator import Simulator
-from bergm_jax.simulate.state import State
+from bergm_jax.simulate.state import Room, State
 from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 128
@@ -117,6 +119,16 @@ class _Chains:
         self.step_size = 1.0
 
     def advance(self, shape: Gaussian, draws: int) -> tuple[np.ndarray, exchange.ExchangeInfo]:
+        simulator, pieces, at_once = self.simulator, [], int(STEPS_PER_CHECKPOINT // self.lengths.sum()) + 1
+        for start in range(0, draws, at_once):
+            compute = partial(self._advance, shape, min(at_once, draws - start))
+            piece, self.completed, observed = remembered(simulator.rng, shape.root, compute)
+            self.positions, simulator.room = piece[0][:, -1], Room.of(observed)
+            pieces.append(piece)
+        positions, *info = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
+        return positions.astype(float), exchange.ExchangeInfo(*info)  # type: ignore[arg-type]
+
+    def _advance(self, shape: Gaussian, draws: int) -> tuple[list[np.ndarray], list, State]:
         simulator, reference = (
             self.simulator,
             jax.device_put(Student.around(shape._replace(root=(1 - 0.4 / (len(shape.centre) + 2)) * shape.root))),
@@ -147,9 +159,7 @@ class _Chains:
             if not any(result[-1].any() for result in results):
                 break
             simulator.room = simulator.room.larger()
-        positions, *info = (np.stack(part)[np.argsort(order)] for part in zip(*results, strict=True))
-        self.positions, self.completed = positions[:, -1], ends
-        return positions.astype(float), exchange.ExchangeInfo(*info)  # type: ignore[arg-type]
+        return [np.stack(part)[np.argsort(order)] for part in zip(*results, strict=True)], ends, observed
 
     def warm_up(self, shape: Gaussian, is_trusted: bool) -> Gaussian:
         """Learn the posterior's shape, and shorten the steps if need be. A trusted shape needs only the latter."""

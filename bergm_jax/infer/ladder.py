@@ -6,6 +6,7 @@ joins them, which weighs the kinds against each other without any chain having t
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from jaxtyping import Float
@@ -15,8 +16,10 @@ from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.sources import completions
 from bergm_jax.model.density import features
 from bergm_jax.model.specification import Specification
+from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.mixing import Trace, sweep
 from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.state import Room
 
 _RUNS = 2  # ladders, grown from opposite ends so that a hidden slow variable shows as disagreement
 _SPACING = 1.5  # between windows, in their standard deviations
@@ -102,22 +105,31 @@ class Ladder:
 
     def advance(self, rounds: int, stride: int = 1, kept: list[np.ndarray] | None = None) -> Batch:
         """Run each window, swap between neighbours, and repeat. `kept` receives each round's networks."""
-        anchors, pieces, windows = self.anchors(), [], len(self.centres)
-        records = max(_RECORDS // stride, 1)
-        thin, skipped = self.thin * _RECORDS // records, max(stride // _RECORDS, 1)
-        for turn in range(rounds * skipped):
-            states = [state for run in self.states for state in run]
-            states, excess, _ = self.simulator.run(states, np.concatenate(anchors), thin, records)
-            self.states = [states[run * windows : (run + 1) * windows] for run in range(_RUNS)]
+        anchors, records, skipped = self.anchors(), max(_RECORDS // stride, 1), max(stride // _RECORDS, 1)
+        at_once = max(STEPS_PER_CHECKPOINT // (2 * anchors[..., 0].size * self.thin * _RECORDS), 1) * 2
+        pieces = []
+        for start in range(0, rounds * skipped, at_once):
+            turns = partial(self._turns, anchors, min(at_once, rounds * skipped - start), records, kept)
+            self.states, more = remembered(self.simulator.rng, anchors, turns)
+            self.simulator.room = Room.of(self.states[0][0])
+            pieces += more
+        excess = np.concatenate(pieces[::skipped], axis=2)
+        return Batch(anchors, excess, completions(self.simulator, anchors, 2 * self.thin, 8, min(excess.shape[2], 512)))
+
+    def _turns(self, anchors: np.ndarray, count: int, records: int, kept: list | None) -> tuple[list, list]:
+        runs, pieces, windows = self.states, [], len(self.centres)
+        for turn in range(count):
+            starts, thin = [state for run in runs for state in run], self.thin * _RECORDS // records
+            states, excess, _ = self.simulator.run(starts, np.concatenate(anchors), thin, records)
+            runs = [states[run * windows : (run + 1) * windows] for run in range(_RUNS)]
             pieces.append(excess.reshape(_RUNS, windows, records, -1))
             if kept is not None:
                 kept.extend(state.tie_array() for state in states)
             gain = -(np.diff(anchors, axis=1) * np.diff(features(pieces[-1][:, :, -1]), axis=1)).sum(-1)
             for run, lower in np.argwhere(-self.simulator.rng.exponential(size=gain.shape) < gain):
                 if lower % 2 == turn % 2:
-                    self.states[run][lower : lower + 2] = self.states[run][lower : lower + 2][::-1]
-        excess = np.concatenate(pieces[::skipped], axis=2)
-        return Batch(anchors, excess, completions(self.simulator, anchors, 2 * self.thin, 8, min(excess.shape[2], 512)))
+                    runs[run][lower : lower + 2] = runs[run][lower : lower + 2][::-1]
+        return runs, pieces
 
     @staticmethod
     def kept_rows(batch: Batch) -> np.ndarray:

@@ -17,6 +17,7 @@ from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.factorised import Factorised
 from bergm_jax.model.prior import Prior
+from bergm_jax.simulate.journal import remembered
 from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 50
@@ -82,13 +83,14 @@ def sample_nuts(
                     break
             return *jax.tree.map(lambda *parts: np.concatenate(parts), *pieces), size
 
+        def compute() -> list:
+            jobs = zip(shape.standardise(positions), rng.integers(2**31, size=(chains, blocks)), strict=True)
+            return jax.tree.map(lambda *parts: np.stack(parts), *on_cores(follow, jobs))
+
         # Sums over a million dyads need double precision.
         with jax.enable_x64(True):
             on_device = jax.device_put((likelihood, prior))
-            results = on_cores(
-                follow, zip(shape.standardise(positions), rng.integers(2**31, size=(chains, blocks)), strict=True)
-            )
-        draws, stats, sizes = jax.tree.map(lambda *parts: np.stack(parts), *results)
+            draws, stats, sizes = remembered(rng, positions, compute)
         positions, step_size = draws[:, -1], float(np.median(sizes))
         return draws, stats
 
@@ -100,7 +102,7 @@ def sample_nuts(
         advance(2, goal)
         pieces, blocks = [], int(ess / chains / _BLOCK) + 1
         while True:
-            pieces.append(advance(blocks, 0))
+            pieces.append(advance(min(blocks, 20), 0))
             draws, stats = jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), *pieces)
             theta = prior.evaluate(draws)[0]
             diagnosis = Diagnosis.of(theta)

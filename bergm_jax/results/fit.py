@@ -36,12 +36,12 @@ class Posterior(Summarised):
 
     def summary(self) -> pd.DataFrame:
         """Means, sds, 95% intervals and diagnostics. The ESS counts every source of Monte Carlo error."""
-        variables, names = self._draws.variables, list(self._specification.names)
-        values = variables["theta"]
-        if "r" in variables:
-            values, names = np.dstack([values, variables["r"]]), [*names, "r"]
-        table = summary_table(values, names, self._draws.shared_ess)
+        names = self._specification.names + ["r"] * ("r" in self._draws.variables)
+        table = summary_table(self._values(), names, self._draws.shared_ess)
         return table.join(taper_table(self._draws.tapering, self._specification.names))
+
+    def _values(self) -> np.ndarray:
+        return np.dstack([values for name, values in self._draws.variables.items() if name != "tau"])
 
     def _notes(self) -> list[str]:
         return taper_notes(self._draws.tapering, self._specification.names)

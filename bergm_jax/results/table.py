@@ -6,7 +6,18 @@ from abc import ABC, abstractmethod
 import pandas as pd
 
 _FORMATS = {"ess_bulk": "{:.0f}".format, "r_hat": "{:.3f}".format}
-_NUMBER = "{:.4g}".format
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def as_text(table: pd.DataFrame) -> str:
+    return table.to_string(formatters=_FORMATS, float_format=_number, index_names=False, na_rep="")
+
+
+def as_html(table: pd.DataFrame) -> str:
+    return table.to_html(formatters=_FORMATS, float_format=_number, index_names=False, na_rep="")
 
 
 class Summarised(ABC):
@@ -22,10 +33,8 @@ class Summarised(ABC):
         return []
 
     def __repr__(self) -> str:
-        table = self.summary().to_string(formatters=_FORMATS, float_format=_NUMBER, index_names=False, na_rep="")
-        return "\n".join([self._title(), table, *self._notes()])
+        return "\n".join([self._title(), as_text(self.summary()), *self._notes()])
 
     def _repr_html_(self) -> str:
-        table = self.summary().to_html(formatters=_FORMATS, float_format=_NUMBER, index_names=False, na_rep="")
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
-        return f"<p><strong>{html.escape(self._title())}</strong></p>{table}{notes}"
+        return f"<p><strong>{html.escape(self._title())}</strong></p>{as_html(self.summary())}{notes}"

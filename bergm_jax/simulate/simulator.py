@@ -16,6 +16,7 @@ from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.assemble import KernelName, build_chain
 from bergm_jax.simulate.births import node_classes
 from bergm_jax.simulate.chain import Schedule, run
+from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.kernels import CLOSE_OR_OPEN, Focused, Gibbs, Metropolis
 from bergm_jax.simulate.state import Room, State, initial_state
 from bergm_jax.simulate.threads import on_cores
@@ -97,6 +98,17 @@ class Simulator:
     def run(self, states: Sequence[State], natural: np.ndarray, thin: int, records: int, keep: bool = False) -> Runs:
         """Continue each chain at its row of `natural`, recording the excess statistics every `thin` steps."""
         natural = np.broadcast_to(natural, (len(states), natural.shape[-1]))
+        if len(states) * thin * records > STEPS_PER_CHECKPOINT and len(states) > 8 and not self.vectorize:
+            halves = slice(len(states) // 2), slice(len(states) // 2, None)
+            first, second = (self.run(states[half], natural[half], thin, records, keep) for half in halves)
+            return Runs(
+                first.states + second.states, np.concatenate([first.excess, second.excess]), first.ties + second.ties
+            )
+        runs = Runs(*remembered(self.rng, natural, partial(self._run, states, natural, thin, records, keep)))
+        self.room = Room.of(runs.states[0])
+        return runs
+
+    def _run(self, states: Sequence[State], natural: np.ndarray, thin: int, records: int, keep: bool) -> Runs:
         per_call = 1 if keep else int(np.clip(_STEPS_PER_CALL // thin, 1, _STAGES))
         lengths = np.diff([*range(0, records, per_call), records])
         streams = self.rng.integers(2**32, size=(len(states), len(lengths), 2), dtype=np.uint32)

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
@@ -47,6 +48,9 @@ class State(NamedTuple):
         ties = self.ties.toggle(toggle)
         return State(graph, ties, self.excess, full | (ties.count >= len(ties.ends)))
 
+    def leaves(self) -> list[np.ndarray]:
+        return jax.tree.leaves(jax.device_get(self))
+
     def tie_array(self) -> np.ndarray:
         """The ties, on the host."""
         if self.ties is not None:
@@ -77,6 +81,11 @@ class Room(NamedTuple):
     def of(cls, state: State) -> "Room":
         listed = state.graph.neighbours.shape[-1] if isinstance(state.graph, Lists) else None
         return cls(None if state.ties is None else len(state.ties.ends), listed)
+
+    def state(self, leaves: list) -> State:
+        """The inverse of `State.leaves`, for a state with this room."""
+        graph = Bitset(*leaves[:2]) if self.neighbours is None else Lists(Bitset(*leaves[:2]), leaves[2])
+        return State(graph, None if self.ties is None else TieList(*leaves[-4:-2]), *leaves[-2:])
 
     def holds(self, ties: np.ndarray) -> bool:
         busiest = np.bincount(ties.ravel(), minlength=1).max()

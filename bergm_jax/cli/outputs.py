@@ -1,0 +1,52 @@
+"""The options that say where a command's table goes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from bergm_jax.errors import InputError
+from bergm_jax.files import writable
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from bergm_jax.results.table import Summarised
+
+
+@Parameter(name="*", group="Output")
+@dataclass(frozen=True, kw_only=True)
+class Output:
+    json: Annotated[bool, Parameter(negative="")] = False
+    """Print the table as JSON, one record for each row."""
+    table: Path | None = None
+    """Also write the table to a .csv, .md, .tex or .json file."""
+    overwrite: Annotated[bool, Parameter(negative="")] = False
+    """Replace files that exist."""
+
+    def check(self, *others: Path | None) -> None:
+        """Refuse, before any work, a file that could not be written."""
+        from bergm_jax.results.export import table_format
+
+        if self.table is not None:
+            table_format(self.table)
+        paths = [writable(path, self.overwrite).resolve() for path in (self.table, *others) if path is not None]
+        if len(set(paths)) < len(paths):
+            raise InputError("Two results would go to the same file. Give each a name of its own.")
+
+    def show(self, result: "Summarised | pd.DataFrame") -> None:
+        from bergm_jax.results.export import export, to_json
+        from bergm_jax.results.table import Summarised, as_text
+
+        table = result.summary() if isinstance(result, Summarised) else result
+        print(to_json(table).strip() if self.json else result if isinstance(result, Summarised) else as_text(table))
+        if self.table is not None:
+            export(table, self.table, overwrite=self.overwrite)
+
+    def save(self, figure: "Figure", path: Path) -> None:
+        from bergm_jax.files import replacing
+
+        with replacing(path, self.overwrite) as draft:
+            figure.savefig(draft, dpi=150)

@@ -1,0 +1,106 @@
+"""Checkpoints: the results of a run's long simulations, kept on disk as they finish.
+
+A run is a function of its seed. So to resume it is to start it again, with each simulation that the journal holds
+read instead of computed. The draws are then those of an unbroken run, and no sampler needs a state to save.
+"""
+
+import hashlib
+import io
+import json
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bergm_jax.errors import InputError
+from bergm_jax.simulate.state import Room, State
+
+STEPS_PER_CHECKPOINT = 200_000_000  # of network chains, about ten seconds' work
+_WORTH_KEEPING = 0.05  # seconds; anything quicker is computed again
+_APPLICATION = 0x4245524D
+_open: ContextVar[sqlite3.Connection | None] = ContextVar("journal", default=None)
+
+
+@contextmanager
+def journal(path: Path, fingerprint: str, seed: int) -> Iterator[int]:
+    """Keep a journal at `path`, or go on with the one there. Yields the seed that it was begun with."""
+    with closing(_connect(path)) as database:
+        database.execute("INSERT INTO run SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM run)", (fingerprint, str(seed)))
+        theirs, first_seed = database.execute("SELECT * FROM run").fetchone()
+        if theirs != fingerprint:
+            raise InputError(
+                f"The checkpoint {path} is of a fit with another model, network, option or version."
+                " Repeat that fit to finish it, or delete the file."
+            )
+        token = _open.set(database)
+        try:
+            yield int(first_seed)
+        finally:
+            _open.reset(token)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    is_new = not path.exists() or not path.stat().st_size
+    try:
+        database = sqlite3.connect(path, autocommit=True)
+        if is_new:
+            database.execute(f"PRAGMA application_id = {_APPLICATION}")
+        if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+            raise sqlite3.DatabaseError("it is some other file")
+        database.execute("CREATE TABLE IF NOT EXISTS run (fingerprint, seed)")
+        database.execute("CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, outline, arrays)")
+    except sqlite3.Error as error:
+        raise InputError(f"{path} cannot serve as a checkpoint: {error}. Choose another path.") from None
+    return database
+
+
+def remembered(rng: np.random.Generator, inputs: np.ndarray, compute: Callable[[], Any]) -> Any:
+    """`compute()`, which draws from `rng` and returns arrays and states in lists and dicts; tuples come back as lists.
+
+    The generator's state says where in the run we are. `inputs` guards against a run that has taken another course.
+    """
+    if (database := _open.get()) is None:
+        return compute()
+    key = hashlib.sha256(json.dumps(rng.bit_generator.state).encode() + np.asarray(inputs).tobytes()).hexdigest()
+    if row := database.execute("SELECT outline, arrays FROM results WHERE key = ?", (key,)).fetchone():
+        rng.bit_generator.state, outline = json.loads(row[0])
+        return _unpack(outline, np.load(io.BytesIO(row[1]), allow_pickle=False))
+    started, token = time.perf_counter(), _open.set(None)
+    try:
+        result = compute()
+    finally:
+        _open.reset(token)
+    if time.perf_counter() - started > _WORTH_KEEPING:
+        arrays: list[np.ndarray] = []
+        outline, buffer = json.dumps([rng.bit_generator.state, _pack(result, arrays)]), io.BytesIO()
+        np.savez_compressed(buffer, *arrays)
+        database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", (key, outline, buffer.getvalue()))
+    return result
+
+
+def _pack(value: Any, arrays: list[np.ndarray]) -> Any:
+    if isinstance(value, State):
+        return {"state": _pack(value.leaves(), arrays), "room": Room.of(value)}
+    if isinstance(value, dict):
+        return {"items": {key: _pack(item, arrays) for key, item in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_pack(item, arrays) for item in value]
+    if value is not None:
+        arrays.append(np.asarray(value))
+        return f"arr_{len(arrays) - 1}"
+    return None
+
+
+def _unpack(outline: Any, arrays: Any) -> Any:
+    if isinstance(outline, list):
+        return [_unpack(item, arrays) for item in outline]
+    if not isinstance(outline, dict):
+        return None if outline is None else arrays[outline]
+    if "state" in outline:
+        return Room(*outline["room"]).state(_unpack(outline["state"], arrays))
+    return {key: _unpack(item, arrays) for key, item in outline["items"].items()}

@@ -1,0 +1,80 @@
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+
+import numpy as np
+import pytest
+
+import bergm_jax as bj
+from bergm_jax.infer import posterior
+from bergm_jax.infer.progress import Progress
+from bergm_jax.simulate import journal
+from bergm_jax.simulate.simulator import Simulator
+from tests.posteriors import exact_model
+
+# A test run in the background would pass on an ignored Ctrl-C.
+_COMMAND = "import signal, bergm_jax.cli as c; signal.signal(signal.SIGINT, signal.default_int_handler); c.run()"
+
+
+def kept(path):
+    with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
+        return database.execute("SELECT count(*) FROM results").fetchone()[0]
+    return 0
+
+
+@pytest.mark.parametrize("route", ["simulated", "exchange", "ladder", "nuts"])
+def test_resumed_fit_has_the_draws_of_an_unbroken_one(route, tmp_path, monkeypatch):
+    model = exact_model("missing_dyads" if route == "exchange" else "triangle_clustered_r2")
+    model = bj.Model("edges", bj.datasets.load("flomarriage")) if route == "nuts" else model
+    options = {"ess": 1000, "method": "exchange" if route == "exchange" else "auto", "progress": False}
+    monkeypatch.setattr(journal, "_WORTH_KEEPING", 0)
+    if route == "ladder":
+        prepare = posterior.prepare
+        monkeypatch.setattr(posterior, "prepare", lambda *arguments: prepare(*arguments)._replace(trace=None))
+
+    def interrupt(progress, stage, ess=0):
+        if ess and (route != "exchange" or stage == "exchange algorithm"):
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Progress, "report", interrupt)
+        model.fit(checkpoint=tmp_path / "run", **options)
+    resumed = model.fit(checkpoint=tmp_path / "run", **options)
+    unbroken = model.fit(int(resumed.idata["posterior"].attrs["seed"]), **options)
+    np.testing.assert_array_equal(resumed.idata["posterior"]["theta"], unbroken.idata["posterior"]["theta"])
+
+    monkeypatch.setattr(Simulator, "_run", lambda *_: pytest.fail("simulated again"))
+    assert model.fit(checkpoint=tmp_path / "run", **options).summary().equals(unbroken.summary())
+
+
+def test_checkpoint_of_another_fit_and_other_files_are_left_alone(tmp_path):
+    model = exact_model("triangle_clustered_r2")
+    model.fit(1, ess=100, progress=False, checkpoint=tmp_path / "run")
+    with pytest.raises(bj.InputError, match="another model"):
+        model.fit(2, ess=100, checkpoint=tmp_path / "run")
+    (tmp_path / "notes").write_text("my notes " * 100)
+    with pytest.raises(bj.InputError, match="cannot serve as a checkpoint"):
+        model.fit(1, checkpoint=tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "my notes " * 100
+
+
+def test_command_resumes_after_a_kill_and_after_ctrl_c(tmp_path):
+    formula, out = "edges + gwesp(0.5, fixed=TRUE)", tmp_path / "fit.nc"
+    command = [sys.executable, "-c", _COMMAND, "fit", "flomarriage", formula, "--seed", "3", "--ess", "4000"]
+    command += ["--method", "exchange", "--out", out]
+    checkpoint = tmp_path / "fit.nc.checkpoint"
+    for stop, status in ((signal.SIGKILL, -9), (signal.SIGINT, 130)):
+        before = kept(checkpoint)
+        run = subprocess.Popen(command)
+        while kept(checkpoint) <= before and run.poll() is None:
+            time.sleep(0.02)
+        run.send_signal(stop)
+        assert run.wait() == status
+        assert not out.exists()
+    subprocess.run(command, check=True)
+    unbroken = bj.Model(formula, bj.datasets.load("flomarriage")).fit(3, ess=4000, method="exchange", progress=False)
+    np.testing.assert_array_equal(bj.load(out).idata["posterior"]["theta"], unbroken.idata["posterior"]["theta"])
+    assert not checkpoint.exists()

@@ -7,11 +7,14 @@ The real networks come from the folder in BERGM_JAX_DATA, which holds data/ and 
 
 import json
 import os
+import pickle
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -112,40 +115,50 @@ def polish_classes() -> None:
     report_multilevel(MultilevelModel(CLASSROOM, networks, varying=["edges", "mutual"], size_offset=True))
 
 
-def classrooms() -> None:
+def simulate_classrooms() -> list:
     import numpy as np
-
-    from bergm_jax.multilevel import MultilevelModel
 
     rng, (*means, sd_edges, sd_mutual), networks = np.random.default_rng(1), TRUTH.values(), []
     for seed, size in enumerate(rng.integers(20, 36, 60).tolist()):
         theta = rng.normal(means, [sd_edges, sd_mutual, 0, 0]) - [np.log(size), 0, 0, 0]
         networks += simulated(CLASSROOM, size, True, theta, 1, seed)
-    forget_compilations()
+    return networks
+
+
+def elsewhere(function: Callable[[], list]) -> tuple[list, float]:
+    """Simulate in another process, so that this one stays cold. Also returns the time that is not to be counted."""
     since = elapsed()
-    table = report_multilevel(
-        MultilevelModel(CLASSROOM, networks, varying=["edges", "mutual"], size_offset=True), since
-    )
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        pickled = pool.submit(_pickled, function).result()
+    spent = elapsed() - since
+    return pickle.loads(pickled), spent
+
+
+def _pickled(function: Callable[[], list]) -> bytes:
+    return pickle.dumps(function())
+
+
+def classrooms() -> None:
+    from bergm_jax.multilevel import MultilevelModel
+
+    networks, spent = elsewhere(simulate_classrooms)
+    model = MultilevelModel(CLASSROOM, networks, varying=["edges", "mutual"], size_offset=True)
+    table = report_multilevel(model, spent)
     print("(mean - truth) / sd:", ((table["mean"] - list(TRUTH.values())) / table["sd"]).round(2).to_dict())
 
 
-def forget_compilations() -> None:
-    import jax
-
-    jax.clear_caches()
-
-
 def batch(count: int) -> None:
-    """The imports are timed, and the simulation of the data is not."""
     import bergm_jax as bj
-    from bergm_jax.multilevel import fit_batch
 
-    imports = elapsed()
-    networks = simulated(SMALL, 30, False, [-3.2, 0.8, 0.5], 200, 1)[:count]
-    forget_compilations()
-    since, models = elapsed() - imports, [bj.Model(SMALL, network) for network in networks]
-    fits = [models[0].fit(1, progress=False)] if count == 1 else fit_batch(models, 1, progress=False).values()
-    seconds, least = elapsed() - since, min(each.summary()["ess_bulk"].min() for each in fits)
+    networks, spent = elsewhere(partial(simulated, SMALL, 30, False, [-3.2, 0.8, 0.5], 200, 1))
+    models = [bj.Model(SMALL, network) for network in networks[:count]]
+    if count == 1:
+        fits = [models[0].fit(1, progress=False)]
+    else:
+        from bergm_jax.multilevel import fit_batch
+
+        fits = list(fit_batch(models, 1, progress=False).values())
+    seconds, least = elapsed() - spent, min(each.summary()["ess_bulk"].min() for each in fits)
     print(f"{len(fits)} of {count} fitted in {seconds:.1f} s; least ESS {least:.0f}")
 
 

@@ -17,6 +17,7 @@ from bergm_jax.infer.joint import Density, Frame, Joint
 from bergm_jax.infer.member import Member, Plan
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.stacking import joined
+from bergm_jax.model.density import Numbers
 from bergm_jax.model.identification import listing
 from bergm_jax.simulate.threads import on_cores
 
@@ -39,7 +40,7 @@ class Sample(NamedTuple):
 
 
 @eqx.filter_jit
-def _block(seed: Array, x: Array, density: Density, frame: Frame, step_size: Array, goal: Array) -> tuple:
+def _block(seed: Numbers, x: Numbers, density: Density, frame: Frame, step_size: Numbers, goal: Numbers) -> tuple:
     """With an acceptance `goal` above 0, the step size adapts."""
     import blackjax
     from blackjax.optimizers.dual_averaging import dual_averaging
@@ -58,6 +59,7 @@ def _block(seed: Array, x: Array, density: Density, frame: Frame, step_size: Arr
         return (state, tuning), (state.position, point.parameters, point.values, stats)
 
     keys = jax.random.split(jax.random.key(seed), BLOCK)
+    rows: tuple
     (_, tuning), rows = lax.scan(advance, (blackjax.nuts.init(x, log_density), begin(step_size)), keys)
     return Sample(*rows), jnp.where(goal > 0, finish(tuning), step_size)
 

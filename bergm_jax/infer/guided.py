@@ -46,7 +46,7 @@ class Site(NamedTuple):
         pilot, bank = member.pilot, member.bank
         assert pilot is not None and pilot.trace is not None and bank is not None
         simulator, (burn, bridge) = pilot.simulator, auxiliary_lengths(pilot.trace)
-        # No second chain checks these lengths, so the burn-in is the longer of the two that `Model.fit` compares.
+        # No second chain checks these lengths, so the burn-in is twice the one that `Model.fit` starts with.
         auxiliary = Auxiliary(simulator.chain, simulator.start(), np.int32(2 * burn), np.int32(1.5 * bridge))  # type: ignore[arg-type]
         imputation = None
         if pilot.given is not None and simulator.imputer is not None:
@@ -147,7 +147,9 @@ def _log_ratio(
     overflowed, completed = jnp.bool_(False), list(completed)
     for k, (places, sites) in enumerate(guide.sites):
         keys = jax.random.split(jax.random.fold_in(key, k), len(places))
-        ratios, full, completed[k] = jax.vmap(partial(Site.log_ratio, whole=whole))(sites, keys, completed[k], *ends[k])
+        ratios, full, completed[k] = jax.vmap(partial(Site.log_ratio, whole=jnp.asarray(whole)))(
+            sites, keys, completed[k], *ends[k]
+        )
         total, overflowed = total + ratios.sum(), overflowed | full.any()
     return total, overflowed, completed
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -22,7 +23,7 @@ _WARM_UP = 4  # blocks
 
 
 @eqx.filter_jit
-def _block(seed: Array, guide: guided.Guide, carry: tuple[guided.GuidedState, Array, Array]) -> tuple:
+def _block(seed: Any, guide: guided.Guide, carry: tuple) -> tuple:
     """The chain carries its state, its reach, and its number of steps."""
 
     def advance(carry: tuple[guided.GuidedState, Array, Array], key: Array) -> tuple:

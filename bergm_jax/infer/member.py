@@ -18,7 +18,7 @@ from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.rivals import Rivals
 from bergm_jax.infer.sources import Source
 from bergm_jax.infer.surrogate import Surrogate, source_of
-from bergm_jax.infer.tabulated import Link, Parabola, Table
+from bergm_jax.infer.tabulated import NOTHING, Link, Parabola, Table, combination
 from bergm_jax.infer.target import Target
 from bergm_jax.model.constraints import matrix
 from bergm_jax.model.density import features, log_sum_exp
@@ -115,7 +115,7 @@ class Member:
         return self._networks(np.zeros((1, len(self.model.observed))), np.zeros(1))
 
     def _banked(self, bank: Bank | None) -> Table:
-        table = self._blank() if bank is None else self._networks(bank.excess, bank.log_weights)
+        table = self._blank() if bank is None else self._networks(bank.excess, bank.log_weights)  # type: ignore[attr-defined]
         return table.padded(self.width, 1, -(-table.features.shape[-1] // _BANK_STEP) * _BANK_STEP)
 
     def _pseudo_likelihood(self) -> Table:
@@ -125,7 +125,7 @@ class Member:
 
     def _rivals(self) -> Rivals:
         if self.pilot is None or self.bank is None or self.pilot.rivals is None:
-            return Rivals(*self._folded(np.zeros((0, 2 * len(self.model.observed))), np.zeros(0)))
+            return Rivals(*self._folded(np.zeros((1, 2 * len(self.model.observed))), np.full(1, NOTHING)))
         level = self.bank.log_z(self.pilot.held.natural[None])
         return Rivals(*self._folded(self.pilot.rivals.features, self.pilot.rivals.entropy + level))
 
@@ -149,7 +149,7 @@ class Member:
         wanted, own = self._banked(self.bank).expand(self._centre), table.expand(self._centre)
         ridge = np.diag(1e-6 * np.diag(wanted.information + own.information) + 1e-12)
         share = min(1, eigh(wanted.information + ridge, own.information + ridge, eigvals_only=True)[0])
-        rest = Quadratic(*(a - share * b for a, b in zip(wanted, own, strict=True)))
+        rest = combination([wanted, own], [1, -share])
         return table._replace(counts=share * table.counts, parabola=_parabola(self._centre, rest))
 
     def follow(self, points: Points, plan: Plan) -> bool:

@@ -17,6 +17,11 @@ from bergm_jax.model.factorised import Factorised, Quadratic
 NOTHING = -1e30  # the log weight of padding; −inf would make gradients NaN
 
 
+def combination(parts: Sequence[Quadratic], weights: Sequence[float]) -> Quadratic:
+    value, gradient, information = (np.tensordot(weights, np.stack(each), 1) for each in zip(*parts, strict=True))
+    return Quadratic(float(value), gradient, information)
+
+
 class Parabola(NamedTuple):
     centre: Float[Numbers, " parameters"]
     level: Float[Numbers, ""]
@@ -114,7 +119,7 @@ class Table(NamedTuple):
         whole = Quadratic(-log_z @ self.counts - extra(x), -slope, spread @ spread.T + extra.curvature)
         if self.given is None:
             return whole
-        value, gradient, information = (a - b for a, b in zip(whole, self.given.expand(x), strict=True))
+        value, gradient, information = combination([whole, self.given.expand(x)], [1, -1])
         scale = np.sqrt(np.diag(whole.information)) + 1e-12
         curvatures, axes = np.linalg.eigh(information / np.outer(scale, scale))
         return Quadratic(value, gradient, (axes * np.maximum(curvatures, 0)) @ axes.T * np.outer(scale, scale))

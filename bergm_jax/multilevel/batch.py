@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from bergm_jax.api import Fit, Model
 from bergm_jax.api.model import MAX_ESS
-from bergm_jax.errors import BergmError, InputError
+from bergm_jax.errors import BergmError, ConvergenceError, InputError
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.nuts import sample_nuts
 from bergm_jax.infer.posterior import sample_posterior
@@ -72,6 +72,10 @@ def fit_batch(
             return _fit(*job, ess, chains, fleet)
         except BergmError as error:
             return error.with_traceback(None)
+        except np.linalg.LinAlgError as error:
+            return ConvergenceError(
+                f"The fit broke down numerically ({error}). Simplify the model, or tighten its prior."
+            )
         finally:
             bar.update()
 

@@ -73,7 +73,7 @@ class Fleet:
     @property
     def width(self) -> int:
         """How many fits must be under way to keep the devices busy."""
-        return _MAX_JOBS * len(self.devices) if self.vectorize else max(cores(), 2 * len(self.devices)) + 1
+        return _MAX_JOBS * len(self.devices) if self.vectorize else 3 * max(cores(), len(self.devices))
 
     def simulator(self, model: Specification, theta: np.ndarray, rng: np.random.Generator) -> Simulator:
         simulator = Simulator(model, theta, rng, vectorize=True)
@@ -84,7 +84,8 @@ class Fleet:
     def _run_many(self, chain: Chain, state: State, stream: np.ndarray, schedule: Schedule) -> tuple[State, Any]:
         count = len(stream)
         lanes = int(np.clip(self._budget * count // _bytes(state), 1, _MAX_LANES))
-        pending, kind = [], None
+        pending: list[Future] = []
+        kind = None
         for first in range(0, count, lanes):
             wanted = np.arange(first, first + lanes)
             rows = np.minimum(wanted, count - 1)

@@ -124,12 +124,10 @@ class NodeEffectsFit(PartialFit):
         """Beside `theta`, the posterior has each sd and the correlation under its own name."""
         idata = super().idata
         if "spread" in (posterior := idata["posterior"].to_dataset()):
-            spread = posterior["spread"]
-            own = {
-                name: spread[..., k].drop_vars(spread.dims[2])
-                for k, name in enumerate(self._source.parameters[self._size :])
-            }
-            idata["posterior"] = posterior.drop_dims(spread.dims[2]).assign(own)
+            draws = np.moveaxis(self._draws.variables["spread"], -1, 0)
+            names = self._source.parameters[self._size :]
+            own = {name: (("chain", "draw"), each) for name, each in zip(names, draws, strict=True)}
+            idata["posterior"] = posterior.drop_dims(posterior["spread"].dims[2:]).assign(own)
         return idata
 
     def summary(self) -> pd.DataFrame:

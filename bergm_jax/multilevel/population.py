@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from bergm_jax.infer.joint import Joint, Point
-from bergm_jax.infer.tabulated import Table
+from bergm_jax.infer.tabulated import Table, combination
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.prior import Prior
 from bergm_jax.multilevel.spread import correlation_root
@@ -58,7 +58,7 @@ class Population(Joint):
         linear, information = np.zeros(self.linear.shape), np.zeros(self.information.shape)
         for n, table in enumerate(tables):
             own, points = self.columns[n, : table.width], draws[:, n, : table.width].astype(float)
-            _, gradient, curvature = (np.mean(part, 0) for part in zip(*map(table.expand, points), strict=True))
+            _, gradient, curvature = combination(list(map(table.expand, points)), [1 / len(points)] * len(points))
             linear[n, own], information[n][np.ix_(own, own)] = gradient + curvature @ points.mean(0), curvature
         return dataclasses.replace(self, linear=linear, information=information)
 

@@ -14,6 +14,7 @@ from bergm_jax.infer.optimise import maximise
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.stacking import joined
 from bergm_jax.infer.surrogate import MAX_THINNESS
+from bergm_jax.infer.tabulated import combination
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.prior import Prior
@@ -35,8 +36,8 @@ def _begin(population: Population, members: Sequence[Member], plan: Plan) -> tup
 
     def likelihood(beta: np.ndarray) -> Quadratic:
         parts = [t.expand(d @ beta + o[: len(d)]) for t, d, o in zip(tables, designs, offsets, strict=True)]
-        terms = [(v, g @ d, d.T @ i @ d) for (v, g, i), d in zip(parts, designs, strict=True)]
-        return Quadratic(*map(sum, zip(*terms, strict=True)))
+        terms = [Quadratic(v, g @ d, d.T @ i @ d) for (v, g, i), d in zip(parts, designs, strict=True)]
+        return combination(terms, [1] * len(terms))
 
     weak = Prior(np.diag(np.abs(population.design).max((0, 1))) / 10, np.zeros(()))
     start = np.zeros(size)

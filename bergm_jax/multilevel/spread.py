@@ -25,10 +25,11 @@ def spread_priors(given: Any, effects: list[str], units: np.ndarray) -> dict[str
     if not isinstance(given, Mapping | None):
         raise InputError("prior must be a dict of NumPyro distributions by parameter name.")
     priors = {f"sigma.{name}": HalfNormal(1 / unit) for name, unit in zip(effects, units, strict=True)}
-    for name in priors.keys() & (given or {}).keys():
+    given = dict(given or {})
+    for name in priors.keys() & given.keys():
         if isinstance(own := given[name], Distribution) and np.any(getattr(own.support, "lower_bound", -1) < 0):
             raise InputError(f"{name} is a standard deviation, so its prior must be positive, like HalfNormal(1).")
-    return priors | dict(given or {})
+    return priors | given
 
 
 def correlation_root(free: Float[Array, " pairs"], size: int) -> tuple[Float[Array, "size size"], Array, Array]:

@@ -1,7 +1,7 @@
 """The exchange algorithm in BlackJAX's form."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -12,12 +12,12 @@ from numpyro.distributions import biject_to
 from bergm_jax.api import Model
 from bergm_jax.errors import InputError
 from bergm_jax.infer import guided
-from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.joint import Joint, Point
 from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.member import Member, check_supported
 from bergm_jax.model.prior import Prior
 from bergm_jax.options import generator
+from bergm_jax.simulate.threads import working
 
 if TYPE_CHECKING:
     from blackjax import SamplingAlgorithm
@@ -57,18 +57,15 @@ def exchange_algorithm(
     specification, rng = model._specification, generator(seed)
     check_supported(specification, "exchange_algorithm")
 
-    def tune(_: None) -> tuple[guided.Guide, np.ndarray]:
-        own = specification.prior
+    with working():
+        prior = specification.prior
         if logprior_fn is None:
             specification.check_identified()
-        start = pseudo_mode(specification, own).centre
+        start = pseudo_mode(specification, prior).centre
         if logprior_fn is not None:
-            own, start = Prior.flat(len(start)), own.evaluate(start)[0]
+            prior, start = Prior.flat(len(start)), prior.evaluate(start)[0]
         member = Member("", specification, rng.spawn(1)[0], exact=False)
-        return guided.tune(_Single(own, logprior_fn), [member], start, rng)
-
-    guide, starts = side_by_side(tune, [None])[0]
-    prior = cast(_Single, guide.density.joint).prior
+        guide, starts = guided.tune(_Single(prior, logprior_fn), [member], start, rng)
 
     def init(position: Array | None, rng_key: PRNGKeyArray | None = None) -> State:
         position = jnp.asarray(prior.evaluate(starts)[0].mean(0) if position is None else position, float)

@@ -58,7 +58,11 @@ class ERGM(Distribution):
         self.theta = _vector(theta, self.models[0]._specification.names, "theta")
         statistics = self.models[0]._specification.statistic_names
         self.tau = None if tau is None else _vector(tau, statistics, "tau", default=0.0)
-        shapes = [self.theta.shape[:-1], np.shape(self.tau)[:-1], () if isinstance(model, Model) else (len(model),)]
+        shapes = [
+            self.theta.shape[:-1],
+            getattr(self.tau, "shape", ())[:-1],
+            () if isinstance(model, Model) else (len(model),),
+        ]
         try:
             batch_shape = jnp.broadcast_shapes(*shapes)
         except ValueError:

@@ -19,6 +19,7 @@ from bergm_jax.infer.joint import Frame
 from bergm_jax.infer.member import Member
 from bergm_jax.options import generator, one_of
 from bergm_jax.ppl.program import AsMatrices, Program
+from bergm_jax.simulate.threads import working
 
 
 class ExchangeState(NamedTuple):
@@ -81,8 +82,7 @@ class Exchange(MCMCKernel):
         arguments = [*jax.tree.leaves((model_args, model_kwargs), is_leaf=lambda x: not jax.tree.leaves(x))]
         if self._tuned is not None and list(map(id, arguments)) == list(map(id, self._tuned.arguments)):
             return self._tuned
-        if any(isinstance(each, jax.core.Tracer) for each in arguments):
-            raise InputError("Exchange tunes itself to the model's arguments, so MCMC.run cannot be traced over them.")
+        _refuse_traced(arguments)
         program, networks = Program.read(self._call(model_args, model_kwargs))
         rng, exact = generator(self._seed), self._method == "auto"
         members = [
@@ -96,7 +96,12 @@ class Exchange(MCMCKernel):
     def init(
         self, rng_key: PRNGKeyArray, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict | None
     ) -> ExchangeState:
-        self._tuned = tuned = side_by_side(lambda _: self._tune(model_args, model_kwargs), [None])[0]
+        if isinstance(rng_key, jax.core.Tracer):  # as under `pmap`; the tuning is host code, and must step outside
+            tuned = side_by_side(lambda _: self._tune(model_args, model_kwargs), [None])[0]
+        else:
+            with working():
+                tuned = self._tune(model_args, model_kwargs)
+        self._tuned = tuned
         self._num_warmup, names = num_warmup, [name for name, _ in tuned.program.shapes]
         for name in init_params or {}:
             if name not in names:
@@ -115,6 +120,7 @@ class Exchange(MCMCKernel):
 
     def sample(self, state: ExchangeState, model_args: tuple, model_kwargs: dict | None) -> ExchangeState:
         assert self._tuned is not None, "`init` must be called before `sample`."
+        _refuse_traced((model_args, model_kwargs))
         step = partial(_step, tuned=self._tuned, num_warmup=self._num_warmup)
         return step(state) if is_prng_key(state.rng_key) else jax.vmap(step)(state)
 
@@ -123,6 +129,13 @@ class Exchange(MCMCKernel):
 
     def get_diagnostics_str(self, state: ExchangeState) -> str:
         return f"acc. prob={state.mean_accept_prob:.2f}"
+
+
+def _refuse_traced(arguments: Any) -> None:
+    if any(isinstance(each, jax.core.Tracer) for each in jax.tree.leaves(arguments)):
+        raise InputError(
+            "Exchange tunes itself to the model's arguments, so they cannot be traced. Drop jit_model_args."
+        )
 
 
 def _step(state: ExchangeState, tuned: _Tuned, num_warmup: int) -> ExchangeState:

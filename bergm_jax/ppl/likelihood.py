@@ -10,7 +10,6 @@ from jaxtyping import Array, Float
 
 from bergm_jax.api import Model
 from bergm_jax.errors import ConvergenceError, InputError
-from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.importance import Cloud, adapt, moments
 from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.member import Member, Plan, check_supported
@@ -18,6 +17,7 @@ from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import MAX_THINNESS
 from bergm_jax.infer.tabulated import Table
 from bergm_jax.options import generator, whole
+from bergm_jax.simulate.threads import working
 
 _LEAST_NETWORKS = 5  # that must carry the estimate at a valid point, whose error is then about 0.45
 _MOST_OUTSIDE = 0.002  # of the posterior
@@ -44,7 +44,8 @@ class SimulatedLikelihood:
         self.model, self._rng, ess = model, generator(seed), whole(ess, "ess", 1, 100_000)
         self.names = model._specification.names
         check_supported(model._specification, "SimulatedLikelihood")
-        side_by_side(self._build, [ess])
+        with working():
+            self._build(ess)
 
     def _build(self, ess: int) -> None:
         model, rng = self.model._specification, self._rng

@@ -28,9 +28,13 @@ def test_separate_fits_are_printed_and_the_one_that_fails_is_named(files, capsys
     reading, options = Reading(nodes=files / "nodes.csv", directed=False), {"seed": 1, "ess": 400, "chains": 2}
     with pytest.raises(BergmError, match=r"1 of 6 networks were not fitted.\n  n2: nodematch.side is collinear"):
         fit_many(str(files / "edges.csv"), "edges + nodematch('side')", reading, Modelling(), progress=False, **options)
-    assert [line[:2] for line in capsys.readouterr().out.splitlines() if line.startswith("n")][
-        -5:
-    ] == ["n0", "n1", "n3", "n4", "n5"]
+    assert [line[:2] for line in capsys.readouterr().out.splitlines() if line.startswith("n")][-5:] == [
+        "n0",
+        "n1",
+        "n3",
+        "n4",
+        "n5",
+    ]
 
 
 @pytest.mark.slow

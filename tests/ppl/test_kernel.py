@@ -52,7 +52,7 @@ def assert_is_the_exact_hierarchy(mcmc):
 
 @pytest.fixture(scope="module")
 def non_centred():
-    return run(Exchange(hierarchy, method="exchange"), False)
+    return run(Exchange(hierarchy, method="exchange"), False, draws=1500)
 
 
 def test_a_non_centred_hierarchy_has_its_exact_posterior(non_centred):
@@ -127,6 +127,13 @@ def test_real_networks_have_their_long_run_posteriors(name):
 def test_a_degenerate_model_is_refused_before_the_first_draw():
     with pytest.raises(bj.DegeneracyError, match=r"Network y: .*triangle"):
         run(Exchange(single), bj.Model("edges + triangle", bj.datasets.load("kapferer")), 10)
+
+
+@pytest.mark.slow
+def test_traced_arguments_are_refused_because_the_tuning_would_go_stale():
+    kernel = Exchange(lambda sd: single(MODELS[0], sd))
+    with pytest.raises(bj.InputError, match="jit_model_args"):
+        MCMC(kernel, num_warmup=1, num_samples=1, jit_model_args=True, progress_bar=False).run(jax.random.key(0), 2.0)
 
 
 def refused(kind):

@@ -38,6 +38,12 @@ class PartialFit(Fit):
     def evidence(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("These coefficients were fitted as part of a larger model, so they have no evidence alone.")
 
+    def extend(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError("A part of a larger model cannot be extended. Fit that model again, with a larger ess.")
+
+    def report(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError("A report would describe this part of a larger model as a fit of its own. Use summary().")
+
     def save(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("A part of a larger model cannot be saved as a Fit. Write idata.to_netcdf(path) instead.")
 

@@ -73,7 +73,7 @@ class Fleet:
     @property
     def width(self) -> int:
         """How many fits must be under way to keep the devices busy."""
-        return _MAX_JOBS * len(self.devices) if self.vectorize else 3 * max(cores(), len(self.devices))
+        return _MAX_JOBS * len(self.devices) if self.vectorize else max(cores(), 2 * len(self.devices)) + 1
 
     def simulator(self, model: Specification, theta: np.ndarray, rng: np.random.Generator) -> Simulator:
         simulator = Simulator(model, theta, rng, vectorize=True)

@@ -87,7 +87,7 @@ class MultilevelModel:
     def _model(self, network: Network, name: str = "") -> Model:
         with naming(name):
             model = Model(self._agreement.formula(network), network, **self._options)
-        check_supported(model._given, "MultilevelModel")
+            check_supported(model._specification, "MultilevelModel")
         return model
 
     def _columns(self, model: Model) -> list[int]:

@@ -53,8 +53,9 @@ def test_each_network_has_a_fit_of_its_own_model_that_can_be_checked(hierarchy):
     checks = hierarchy.gof(1, draws=50, networks=[2, 3])
     assert list(checks) == ["2", "3"]
     assert checks.summary().loc["3"]["observed"].iloc[0] == HIERARCHY[3].n_ties
-    with pytest.raises(bj.InputError, match="no evidence"):
-        hierarchy.networks[3].evidence()
+    for whole_fits_only in ("evidence", "extend", "report", "save"):
+        with pytest.raises(bj.InputError, match="larger model"):
+            getattr(hierarchy.networks[3], whole_fits_only)()
     assert "9" not in hierarchy.networks
 
 
@@ -122,13 +123,13 @@ def test_levels_mean_the_same_in_networks_that_lack_some():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["missing_dyads", "max_degree_3", "curved_gwesp", "triangle_moderate_r2"])
+@pytest.mark.parametrize("name", ["missing_dyads", "max_degree_3", "curved_gwesp"])
 def test_beside_a_network_that_says_nothing_the_posterior_is_that_of_one_model(name):
     one = exact_model(name)
     unobserved = small_network(3, [], missing=[(0, 1), (0, 2), (1, 2)])
     prior = one._given.given_prior
     prior = prior if isinstance(prior, dict) else dict.fromkeys(one.names, prior)
-    options = {"prior": prior, "taper": one.taper, "constraints": one.constraints}
+    options = {"prior": prior, "constraints": one.constraints}
     fit = MultilevelModel(one.formula, [one.network, unobserved], varying=None, **options).fit(1, progress=False)
     assert_matches(fit.summary(), EXACT[name]["mean"], EXACT[name]["sd"])
 

@@ -10,7 +10,9 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.api.fit import Fit
+from bergm_jax.errors import InputError
 from bergm_jax.files import PathLike, writable
+from bergm_jax.infer.attributes import sample_with_unknowns
 from bergm_jax.infer.degeneracy import chains_from_afar, prior_networks
 from bergm_jax.infer.locate import centre_taper, hold
 from bergm_jax.infer.maximum import mple
@@ -23,11 +25,13 @@ from bergm_jax.model.conditional import labelled_dyads, log_odds
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import change_statistics, to_graph
 from bergm_jax.model.taper import Taper, rescaled
+from bergm_jax.model.unknowns import Unknowns
 from bergm_jax.network import Network
 from bergm_jax.options import MAX_ESS, generator, one_of, whole
 from bergm_jax.results.degeneracy import Degeneracy, PriorPredictive
 from bergm_jax.results.description import fingerprint
 from bergm_jax.results.estimate import Estimate
+from bergm_jax.results.imputed import ImputedFit
 from bergm_jax.results.simulation import Simulation
 from bergm_jax.results.tapering import TaperPath
 from bergm_jax.simulate.assemble import KernelName
@@ -48,6 +52,7 @@ class Model:
         taper: A `Taper`, which keeps the model from degenerating.
         constraints: Which networks are possible, as in R: "edges", "bd(maxout=5)", "blockdiag('class')".
         offset: The coefficients of the `offset()` terms, in order or by name. They may be infinite.
+        impute: For each attribute with blanks, its distribution: probabilities by level, or a NumPyro distribution.
     """
 
     def __init__(
@@ -59,11 +64,21 @@ class Model:
         taper: Taper | None = None,
         constraints: str | None = None,
         offset: Any = None,
+        impute: Any = None,
     ) -> None:
+        self._network, self._unknowns = network, None
+        if impute is not None and isinstance(network, Network) and (unknowns := Unknowns(network, impute)).cells:
+            if taper is not None or len(network.missing):
+                raise InputError("impute cannot be combined with a taper or with unobserved dyads.")
+            self._unknowns, network = unknowns, unknowns.completed(unknowns.draw_all(generator(0)))
         self._given = Specification(formula, network, prior, taper, constraints, offset)
 
     @cached_property
     def _specification(self) -> Specification:
+        if self._unknowns is not None:
+            raise InputError(
+                "With impute=, a model offers only fit(), with no checkpoint. Fill in the blanks for the rest."
+            )
         return centre_taper(self._given)
 
     @property
@@ -72,7 +87,7 @@ class Model:
 
     @property
     def network(self) -> Network:
-        return self._given.network
+        return self._network
 
     @property
     def taper(self) -> Taper | None:
@@ -90,12 +105,15 @@ class Model:
     @property
     def observed(self) -> pd.Series:
         """The statistics of the observed network, with any unobserved dyads taken as absent."""
-        return self._given.table(self._given.observed[None]).iloc[0].rename("observed").rename_axis("term")
+        model = self._given if self._unknowns is None else self._specification
+        return model.table(model.observed[None]).iloc[0].rename("observed").rename_axis("term")
 
     def change_statistics(self) -> pd.DataFrame:
         """For every dyad, the statistics with its tie minus those without it, all other ties as observed."""
         dyads, index = labelled_dyads(self.network)
-        return self._given.table(change_statistics(self._given.terms, to_graph(self.network), dyads)).set_axis(index)
+        return self._given.table(change_statistics(self._specification.terms, to_graph(self.network), dyads)).set_axis(
+            index
+        )
 
     def log_odds(self, theta: Any, dyads: Any = None, *, r: float | None = None) -> pd.Series:
         """The log-odds of a tie given all others, taper included: for pairs of node ids, or for every dyad."""
@@ -126,6 +144,12 @@ class Model:
         ess, chains = whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
         one_of(method, "method", ("auto", "exchange"))
         self._given.check_identified()
+        if self._unknowns is not None and checkpoint is None:
+            with working(), Progress(ess, progress) as bar:
+                draws, values = sample_with_unknowns(
+                    self._given, self._unknowns, ess, chains, generator(first_seed), bar
+                )
+            return ImputedFit(self._given, draws, self._unknowns, values)  # type: ignore[return-value]
         software = ", ".join(f"{name} {version(name)}" for name in ("bergm-jax", "jax", "numpy"))
         keeping: AbstractContextManager[int] = nullcontext(first_seed)
         if checkpoint is not None:

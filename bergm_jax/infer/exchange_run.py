@@ -53,7 +53,7 @@ class Overruling(NamedTuple):
 
 
 @jax.jit
-def _block(
+def exchange_block(
     seed: Array,
     position: Array,
     count: Array,
@@ -143,7 +143,9 @@ class _Chains:
             completed, tuning = self.completed[chain], (auxiliary, reference, np.float32(self.step_size))
             completed = None if completed is None else simulator.fitted(completed)
             for seed, count in zip(seeds[chain], counts, strict=True):
-                result, completed = _block(seed, position, count, self.density, *tuning, self.imputation, completed)
+                result, completed = exchange_block(
+                    seed, position, count, self.density, *tuning, self.imputation, completed
+                )
                 pieces.append([np.asarray(rows)[:count] for rows in jax.tree.leaves(result)])
                 position = pieces[-1][0][-1]
                 if stop.is_set() or pieces[-1][-1].any():

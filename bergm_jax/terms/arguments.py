@@ -68,7 +68,10 @@ def _column(network: Network, name: str) -> np.ndarray:
         raise FormulaError(f"There is no node attribute {name!r}. {suggest(name, nodes.columns)}")
     if len(blank := nodes.index[nodes[name].isna()]):
         listed = ", ".join(map(str, blank[:5])) + (f" and {len(blank) - 5} more" if len(blank) > 5 else "")
-        raise InputError(f"Attribute {name!r} has no value for node {listed}. Fill it in, or leave those nodes out.")
+        raise InputError(
+            f"Attribute {name!r} has no value for node {listed}."
+            " Fill it in, leave those nodes out, or say how it is distributed with Model(..., impute=...)."
+        )
     return np.array(nodes[name].tolist())
 
 

@@ -18,7 +18,7 @@ import numpy as np
 
 STARTED = time.perf_counter()
 NETWORKS = "lazega", "faux_mesa", "faux_magnolia"
-RECORDS, THIN = 16_000, 3000
+RECORDS, THIN = 24_000, 3000
 
 
 def _least_ess(draws: np.ndarray) -> float:

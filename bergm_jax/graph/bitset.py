@@ -20,7 +20,7 @@ _COMBINE = {Direction.MUTUAL: operator.and_, Direction.EITHER: operator.or_}
 
 def padded_size(n_nodes: int) -> int:
     """The size bucket of a network. Networks in one bucket share their compiled programs."""
-    block = 32 if n_nodes <= 64 else 128 if n_nodes <= 512 else 256
+    block = 32 if n_nodes <= 256 else 128 if n_nodes <= 512 else 256
     return -(-n_nodes // block) * block
 
 
@@ -158,4 +158,12 @@ class Bitset(Storage):
         return jnp.where(jnp.arange(row.size, dtype=jnp.int32) == other >> 5, row & ~_bit(other), row)
 
     def _intersection(self, sets: tuple[Neighbours, ...]) -> UInt32[Array, " words"]:
-        return reduce(operator.and_, (self._row(*neighbours) for neighbours in sets))
+        graphs = [self] * len(sets)
+        if self.hidden is not None and not self.directed:
+            # No node is its own neighbour. So beside the row of one end of the hidden tie, no other row need hide it,
+            # and with both ends' rows none need. The ends are known by identity, as terms pass them on.
+            ends = [[each.node is end for each in sets] for end in self.hidden[:2]]
+            if any(map(any, ends)):
+                plain = dataclasses.replace(self, hidden=None)
+                graphs = [self if (a or b) and not all(map(any, ends)) else plain for a, b in zip(*ends, strict=True)]
+        return reduce(operator.and_, (graph._row(*each) for graph, each in zip(graphs, sets, strict=True)))

@@ -75,7 +75,7 @@ def _family(
     network, width, possible = model.network, len(log_odds), round(model.free_dyads.counts.sum())
     draws: list[tuple[np.ndarray, np.ndarray]] = []
     shifts, work = None, 0
-    while len(draws) < 16 and work < 40_000:
+    while len(draws) < 8 and work < 40_000:
         pieces, dyad_counts = [], np.zeros(log_odds.size)
         for dyads in all_dyads(network, model.constraints.free):
             cell = classes[dyads[:, 0]] * width + classes[dyads[:, 1]]
@@ -87,10 +87,11 @@ def _family(
         order = np.argsort(threshold)
         if shifts is None:
             shifts = _shifts(threshold[order], *sizes, possible)
+            log_z = np.logaddexp(0, log_odds.ravel()[dyad_counts > 0] + shifts[:, None]) @ dyad_counts[dyad_counts > 0]
         counts = np.searchsorted(threshold[order], shifts)
         order = order[: counts.max(initial=0)]
         odds_present = np.append(0, np.cumsum(own_odds[order]))[counts] + counts * shifts
-        surprise = np.logaddexp(0, log_odds.ravel() + shifts[:, None]) @ dyad_counts - odds_present
+        surprise = log_z - odds_present
         draws.append((features(_excess_along(model, dyads[order], counts)), surprise))
         work += network.n_dyads
     return Rivals(*(np.mean(part, axis=0) for part in zip(*draws, strict=True)))

@@ -26,7 +26,7 @@ def labelled_dyads(network: Network, pairs: Any = None) -> tuple[np.ndarray, pd.
         dyads = given = np.concatenate(list(all_dyads(network)))
     else:
         typed = np.array(pairs, object)
-        if typed.ndim not in (1, 2) or typed.shape[-1] != 2:
+        if typed.ndim not in (1, 2) or typed.shape[-1] != 2 or any(isinstance(x, list | tuple) for x in typed.flat):
             raise InputError("Give dyads as pairs of node ids, such as [('a', 'b'), ('a', 'c')].")
         typed = typed.reshape(-1, 2)
         given = ids.astype(str).get_indexer(typed.ravel().astype(str)).reshape(-1, 2)

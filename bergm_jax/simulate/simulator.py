@@ -13,6 +13,7 @@ from jaxtyping import Float
 
 from bergm_jax.graph.xla import host
 from bergm_jax.model.specification import Specification
+from bergm_jax.model.statistics import change_statistic, to_graph
 from bergm_jax.simulate.assemble import KernelName, build_chain
 from bergm_jax.simulate.births import node_classes
 from bergm_jax.simulate.chain import Schedule, run
@@ -53,10 +54,16 @@ class Simulator:
         self._place = nullcontext if vectorize else host
         with self._place():
             self.chain = jax.device_put(build_chain(model, theta, self.classes, kernel, imputing))
-            self.room = Room.around(model.network)
+            self.room = Room.around(model.network, self._walks)
         if isinstance(self.chain.kernel, Gibbs):
             self.room = self.room._replace(ties=None)
         self.home = self._state(model.network.ties, 0 * model.observed)
+
+    def _walks(self) -> bool:
+        """Whether a move or a term goes through a node's neighbours, which on bits shows as a population count."""
+        graph, node = to_graph(self.model.network), np.int32(0)
+        traced = jax.make_jaxpr(change_statistic)(self.model.terms, graph, node, node)
+        return any(block.closure for block in self.model.blocks) or "population_count" in str(traced)
 
     @cached_property
     def imputer(self) -> "Simulator | None":

@@ -1,5 +1,6 @@
 """Where a network chain stands."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -65,12 +66,12 @@ class Room(NamedTuple):
     neighbours: int | None  # width of the neighbour lists, or None for bits alone
 
     @classmethod
-    def around(cls, network: Network) -> "Room":
-        """Ample room for networks like this one, in the storage that is faster for it."""
+    def around(cls, network: Network, walks: Callable[[], bool] = lambda: True) -> "Room":
+        """Ample room for such networks, in the faster storage. Lists pay only if the chain `walks` over neighbours."""
         size = padded_size(network.n_nodes)
         degrees = np.bincount(network.ties.ravel(), minlength=1) / (1 + network.directed)
         typical = (degrees**2).sum() / max(degrees.sum(), 1)
-        listed = on_cpu() and size > 256 and 3 * typical < size / 32
+        listed = on_cpu() and size > 256 and 3 * typical < size / 32 and walks()
         every = size**2 // (1 if network.directed else 2)
         return cls(
             min(every, _power_of_two(max(16384, 4 * network.n_ties))),

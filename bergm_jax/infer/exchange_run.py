@@ -98,7 +98,7 @@ def auxiliary_lengths(trace: Trace) -> tuple[float, float]:
     along = _standardised(trace.sample) @ axes[spreads > 1e-6 * spreads.max()].T
     sizes = effective_size(along.reshape(*trace.excess.shape[:2], -1), "bulk")
     times = trace.time * trace.size / np.clip(sizes, trace.size, len(along))
-    return 0.6 * trace.time, max(0.65 * times.sum(), trace.time)
+    return trace.time, max(0.65 * times.sum(), trace.time)
 
 
 def _standardised(sample: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from bergm_jax.graph import Direction, Node, Storage
+from bergm_jax.graph import Direction, Neighbours, Node, Storage
 from bergm_jax.graph.xla import read
 from bergm_jax.simulate.births import Births, DyadList
 from bergm_jax.simulate.state import State, TieList
@@ -96,6 +96,47 @@ class Metropolis(Kernel):
             return Move(i, j, jnp.int32(0), jnp.bool_(False), jnp.where((i != j) & (graph.has(i, j) == 0), hastings, 0))
 
         return lax.cond(uniform(words.word(2)) * (1 + self.death_odds) > 1, death, birth)
+
+
+class Closing(Kernel):
+    """For sparse undirected networks with closure: the death of any tie undoes a birth by attributes or by a two-path.
+
+    Summing over both ways costs a pass over the shared partners, and repays it with more triangles accepted.
+    """
+
+    births: Births | DyadList
+    shares: Float[Array, " 2"]  # of the steps that propose a birth by attributes, and by closing a two-path
+
+    def propose(self, state: State, step: Array, words: Words) -> Move:
+        graph, ties, u = state.graph, state.ties, uniform(words.word(3))
+        assert ties is not None
+        by_table, by_path = self.shares
+        death = u > by_table + by_path
+
+        def along_a_tie() -> tuple[Node, Node, Array]:
+            slot, a, b, onward = _oriented_tie(graph, ties, words)
+            rest = graph.without(a, b)
+            here = rest.degree(b, onward)
+            walk = (ties.count > 0) & ~death & (here > 0)
+            stay = jnp.where(death & (ties.count > 0), b, a)
+            return a, lax.cond(walk, lambda: rest.neighbour(b, onward, below(words.word(2), here)), lambda: stay), slot
+
+        i, j, slot = lax.cond(
+            u > by_table, along_a_tie, lambda: (*self.births.draw(*map(words.word, (1, 2, 4))), jnp.int32(0))
+        )
+
+        def hastings() -> Array:
+            ends, others = (Neighbours(i), Neighbours(j)), (ties.count - death).astype(jnp.float32)
+            paths = graph.sum(lambda k: 1 / (graph.degree(k) - 1).astype(jnp.float32), *ends)
+            birth = by_table * self.births.chance(i, j) + by_path * paths / jnp.maximum(others, 1)
+            ratio = birth * (others + 1) / (1 - by_table - by_path)
+            return jnp.where(death, ratio, 1 / ratio).astype(jnp.float32)
+
+        legal = (i != j) & (graph.has(i, j) == death)
+        return _canonical(graph, Move(i, j, slot, death, lax.cond(legal, hastings, lambda: jnp.float32(0))))
+
+    def accepts(self, ratio: Array, u: Array) -> Array:
+        return u < ratio
 
 
 class Focused(Metropolis):

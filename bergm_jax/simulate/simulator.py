@@ -14,11 +14,11 @@ from jaxtyping import Float
 from bergm_jax.graph.xla import host
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import change_statistic, to_graph
-from bergm_jax.simulate.assemble import KernelName, build_chain
+from bergm_jax.simulate.assemble import KernelName, build_chain, focus
 from bergm_jax.simulate.births import node_classes
 from bergm_jax.simulate.chain import Schedule, run
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
-from bergm_jax.simulate.kernels import CLOSE_OR_OPEN, Focused, Gibbs, Metropolis
+from bergm_jax.simulate.kernels import Gibbs
 from bergm_jax.simulate.state import Room, State, initial_state
 from bergm_jax.simulate.threads import on_cores
 
@@ -71,12 +71,10 @@ class Simulator:
         return Simulator(self.model, self._theta, self.rng, imputing=True) if len(self.model.network.missing) else None
 
     def focused(self, period: int) -> "Simulator":
-        """One whose chains dwell on the densest part of the network, if their moves allow it."""
-        kernel, other = self.chain.kernel, copy.copy(self)
-        if isinstance(kernel, Metropolis) and not self.vectorize and CLOSE_OR_OPEN in np.asarray(kernel.cycle):
+        other = copy.copy(self)
+        if not self.vectorize:
             with self._place():
-                kernel = Focused(kernel.births, kernel.cycle, kernel.death_odds, jax.device_put(np.int32(period)))
-            other.chain = self.chain._replace(kernel=kernel)
+                other.chain = jax.device_put(focus(self.model, self.chain, period))
         return other
 
     def start(self, ties: np.ndarray | None = None) -> State:

@@ -168,7 +168,7 @@ CASES: dict[str, Callable[[], None]] = {
     "lazega-numpyro": partial(exchange, "lazega", 10_000),
     "mesa-fit": partial(fit, "faux_mesa", "auto"),
     "mesa-fit-exchange": partial(fit, "faux_mesa", "exchange"),
-    "mesa-numpyro": partial(exchange, "faux_mesa", 4000),
+    "mesa-numpyro": partial(exchange, "faux_mesa", 1000),
     "households": households,
     "polish-classes": polish_classes,
     "classrooms": classrooms,

@@ -29,7 +29,7 @@ from bergm_jax.simulate.state import State
 
 # A table that only guides may be rough, and past a few parameters a bank guides worse than a parabola.
 GUIDANCE = Plan(networks=0, thinness=0.1, bank_limit=8, one_chain=True)
-_LEAST_ACCEPTANCE = 0.25
+_LEAST_ACCEPTANCE = 0.45
 _MAX_DENSE = 128
 
 
@@ -125,7 +125,9 @@ def _propose(key: PRNGKeyArray, guide: Guide, z: Array, reach: Array) -> tuple[A
     import blackjax
 
     for_move, for_jitter = jax.random.split(key)
-    frame, (shorter, longer) = guide.frame._replace(centre=z), jax.random.uniform(for_jitter, (2,))
+    frame, (shorter, longer, doubt) = guide.frame._replace(centre=z), jax.random.uniform(for_jitter, (3,))
+    # A guide that needs shorter moves is worst in the tails, from which only much shorter ones lead back.
+    reach = reach ** (3 * doubt)
     # Now and then a much shorter step gets into a funnel's neck, or out of it.
     time, size = reach * guide.time * (0.7 + 0.6 * longer), guide.step_size * 0.8 * 0.15 ** (shorter**2)
     steps = jnp.ceil(time / size).astype(jnp.int32)

@@ -19,7 +19,7 @@ from bergm_jax.infer.target import Draws
 from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 10
-_WARM_UP = 4  # blocks
+_WARM_UP = 10  # blocks
 
 
 @eqx.filter_jit

@@ -1,11 +1,13 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import xarray
 
-from bergm_jax import BergmError
-from bergm_jax.cli.batch import fit_many, holds_several, multilevel
-from bergm_jax.cli.inputs import Modelling, Reading
+from bergm_jax.cli import main
+from bergm_jax.cli.batch import holds_several, multilevel
+from bergm_jax.cli.inputs import Reading
 from tests.hierarchy import HIERARCHY
 
 
@@ -25,16 +27,11 @@ def test_a_folder_or_a_network_column_means_several_networks(files):
 
 
 def test_separate_fits_are_printed_and_the_one_that_fails_is_named(files, capsys):
-    reading, options = Reading(nodes=files / "nodes.csv", directed=False), {"seed": 1, "ess": 400, "chains": 2}
-    with pytest.raises(BergmError, match=r"1 of 6 networks were not fitted.\n  n2: nodematch.side is collinear"):
-        fit_many(str(files / "edges.csv"), "edges + nodematch('side')", reading, Modelling(), progress=False, **options)
-    assert [line[:2] for line in capsys.readouterr().out.splitlines() if line.startswith("n")][-5:] == [
-        "n0",
-        "n1",
-        "n3",
-        "n4",
-        "n5",
-    ]
+    arguments = [str(files / "edges.csv"), "edges + nodematch('side')", "--nodes", str(files / "nodes.csv")]
+    assert main(["fit", *arguments, "--undirected", "--seed", "1", "--ess", "400", "--no-progress"]) == 2
+    printed = capsys.readouterr()
+    assert "1 of 6 networks were not fitted.\n  n2: nodematch.side is collinear" in printed.err
+    assert re.findall(r"^n\d", printed.out, re.MULTILINE) == ["n0", "n1", "n3", "n4", "n5"]
 
 
 @pytest.mark.slow

@@ -14,6 +14,8 @@ from .io import read_networks as read_networks
 from .model.density import kurtosis_penalty as kurtosis_penalty
 from .model.density import log_taper as log_taper
 from .model.taper import Taper as Taper
+from .multilevel import BatchFit as BatchFit
+from .multilevel import MultilevelFit as MultilevelFit
 from .multilevel import MultilevelModel as MultilevelModel
 from .multilevel import NodeEffectsModel as NodeEffectsModel
 from .multilevel import fit_batch as fit_batch

@@ -83,7 +83,7 @@ class Fit(Posterior):
         """A fit with these draws and more, whose every coefficient has a bulk ESS of `ess`."""
         fit, ess = self, whole(ess, "ess", 1, MAX_ESS)
         # The present draws are mixed into the seed, so that the seed which made them does not make them again.
-        rng = np.random.default_rng([generator(seed).integers(2**63), zlib.crc32(self._values().tobytes())])
+        rng = np.random.default_rng([int(generator(seed).integers(2**63)), zlib.crc32(self._values().tobytes())])
         method: Method = "exchange" if self.method == "exchange" else "auto"
         while (lacking := ess - fit.summary()["ess_bulk"].min()) > 0:
             wanted, chains = min(max(int(1.05 * lacking), 400), MAX_ESS), len(self._values())

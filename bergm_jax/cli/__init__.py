@@ -28,7 +28,7 @@ for _place, _command in enumerate(
         terms.terms,
     ]
 ):
-    app.command(_command, sort_key=_place)
+    app.command(_command, sort_key=_place)  # type: ignore[call-overload]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

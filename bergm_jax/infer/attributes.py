@@ -52,7 +52,7 @@ class _Sampler(NamedTuple):
 
     def move_attribute(self, walker: _Walker, natural: np.ndarray) -> _Walker:
         rng, values = walker.rng, list(walker.values)
-        cell = rng.integers(len(values))
+        cell = int(rng.integers(len(values)))
         values[cell] = self.unknowns.draw(cell, rng)
         if values == walker.values:
             return walker
@@ -66,7 +66,8 @@ class _Sampler(NamedTuple):
         return walker._replace(values=values, model=new) if -rng.exponential() < log_ratio else walker
 
     def advance(self, walker: _Walker, shape: Gaussian, draws: int, stop: threading.Event) -> list[_Walker]:
-        path, reference = [], jax.device_put(Student.around(shape))
+        path: list[_Walker] = []
+        reference = jax.device_put(Student.around(shape))
         while len(path) < draws and not stop.is_set():
             natural = self.simulator.model.natural(self.simulator.model.prior.evaluate(walker.position)[0])
             for _ in range(min(_SWEEP, len(walker.values))):
@@ -128,7 +129,7 @@ def sample_with_unknowns(
     pieces, count = [], max(int(ess / len(walkers)), 100)
     while True:
         pieces.append(advance(count))
-        positions, values = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
+        positions, imputed = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
         theta = target.reported(positions)
         diagnosis = Diagnosis.of(theta[-chains:])
         progress.report("exchange algorithm", diagnosis.ess.min())
@@ -140,4 +141,4 @@ def sample_with_unknowns(
     if moved_by_length(theta):
         raise ConvergenceError("Longer auxiliary chains moved the posterior. Try another seed, or a simpler model.")
     steps = np.broadcast_to([[walker.burn + bridge] for walker in walkers], theta.shape[:2])
-    return Draws("exchange", {"theta": theta[-chains:]}, {"auxiliary_steps": steps[-chains:]}, {}), values[-chains:]
+    return Draws("exchange", {"theta": theta[-chains:]}, {"auxiliary_steps": steps[-chains:]}, {}), imputed[-chains:]

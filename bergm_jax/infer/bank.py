@@ -36,6 +36,8 @@ class Bank:
     and `log_normaliser`, `expand`, `sensitivity` and `variance` are then about the ratio.
     """
 
+    log_weights: Float[np.ndarray, " networks"]
+
     def __init__(self, batches: Sequence[Batch]) -> None:
         self.batches = list(batches)
         self.excess = np.concatenate([batch.excess.reshape(-1, batch.excess.shape[-1]) for batch in batches])

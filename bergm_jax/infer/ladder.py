@@ -76,7 +76,7 @@ class Ladder:
         for window, anchor in enumerate(self.anchors()[1]):
             state = self.states[1][window] = simulator.run([state], anchor, self.thin, 16).states[0]
 
-    def _width(self, centre: np.ndarray) -> np.ndarray:
+    def _width(self, centre: np.ndarray | float) -> np.ndarray:
         return _WIDTH * np.sqrt(self._unit * (np.abs(centre - self._floor) + 2 * self._unit))
 
     def anchors(self) -> Float[np.ndarray, "runs windows parameters"]:

@@ -28,7 +28,7 @@ def mle(model: Specification, rng: np.random.Generator) -> Maximum:
     model, prior = _at_the_limit(model, infinite)
     r = np.exp(LOG_R) if model.taper is not None and model.taper.is_estimated else None
     pilot, bank, profile = _simulate(model, prior, r, rng)
-    chosen = None if r is None else profile.best(np.count_nonzero(model.tau))
+    chosen = None if r is None else profile.best(int(np.count_nonzero(model.tau)))
     tau = model.tau if chosen is None else rescaled(model, chosen)
     mode = mode_of(model, prior, bank, tau, profile.modes[len(profile.modes) // 2].centre)
     at = model.natural(mode.centre, tau)
@@ -69,14 +69,14 @@ def _simulate(
         rows = np.linspace(0, len(taus) - 1, count).round().astype(int)
         return model.natural(centres[rows], taus[rows])
 
-    shortfall = None
+    shortfall: float | None = None
     while bank := growing.grow(draw, shortfall):
         profile = Profile.of(model, prior, bank, centres[0], r)
         steps = np.array([mode.centre for mode in profile.modes]) - centres
         centres += steps / np.maximum(np.abs(steps / spread).max(1, keepdims=True) / 2, 1)
         rows = np.unique(np.linspace(0, len(taus) - 1, 5).round().astype(int))
         errors = [_relative_variance(model, bank, profile, row) for row in rows]
-        shortfall = _NETWORKS * np.median(errors) * (1 if r is None else 2)
+        shortfall = float(_NETWORKS * np.median(errors) * (1 if r is None else 2))
         if shortfall <= 1 and max(errors) < 10 / _NETWORKS:
             return pilot, bank, profile
         shortfall = max(shortfall, 1.5)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
-from bergm_jax.infer.bank import Bank
+from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.ladder import Ladder, is_one_kind, ladder_axis
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.assemble import KernelName
@@ -77,7 +77,9 @@ def _resampled(simulator: Simulator, natural: np.ndarray) -> Networks:
     typical = natural[simulator.rng.integers(len(natural), size=30)]
     ladder.tune(lambda bank: typical)
     ladder.spread(natural)
-    batches, ties, kept = [], [], []
+    batches: list[Batch] = []
+    ties: list[np.ndarray] = []
+    kept = []
     while True:
         batches.append(ladder.advance(max(40, len(natural) // 4) << max(len(batches) - 1, 0), kept=ties))
         bank = Bank(batches)

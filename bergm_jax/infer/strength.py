@@ -17,7 +17,7 @@ from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import DEFAULT_R, R_RANGE, rescaled
 
-LOG_R = np.linspace(*np.log(R_RANGE), 33)
+LOG_R = np.log(np.geomspace(R_RANGE[0], R_RANGE[1], 33))
 _PRIOR_SD = 0.5  # of log r, about log 2
 
 
@@ -42,7 +42,7 @@ class Profile(NamedTuple):
         for tau in (taus := np.atleast_2d(rescaled(model, r))):
             modes.append(mode_of(model, prior, bank, tau, modes[-1].centre if modes else start))
         natural = model.natural(prior.evaluate(np.array([mode.centre for mode in modes]))[0], taus)
-        penalty = [kurtosis_penalty(*np.split(row, 2), bank.excess, bank.log_weights) for row in natural]
+        penalty = [kurtosis_penalty(row[: len(tau)], row[len(tau) :], bank.excess, bank.log_weights) for row in natural]
         return cls(
             np.full(1, np.nan) if r is None else r, modes, natural, -bank.log_normaliser(natural), np.array(penalty)
         )

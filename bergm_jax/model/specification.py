@@ -59,7 +59,7 @@ class Specification:
         self._labels = self._per_statistic(labels)
         self.tau = self._strengths(self.observed)
         if prior is not None:
-            build_prior(prior, self.names, np.zeros(len(self.names)), np.ones(len(self.names)), self._decays)
+            build_prior(prior, self.names, np.zeros(len(self.names)), np.ones(len(self.names)), self.decays)
 
     def _per_statistic(self, per_block: Any) -> np.ndarray:
         return np.concatenate([np.broadcast_to(x, len(b.names)) for x, b in zip(per_block, self.blocks, strict=True)])
@@ -72,7 +72,7 @@ class Specification:
         return tau
 
     @property
-    def _decays(self) -> list[str]:
+    def decays(self) -> list[str]:
         return [block.curve.names[1] for block in self.blocks if block.curve is not None and not block.offset]
 
     def statistics(self, ties: np.ndarray) -> np.ndarray:
@@ -187,7 +187,7 @@ class Specification:
         for k in np.flatnonzero(self._per_statistic([block.covariate for block in self.blocks])):
             centres[k], units[k] = self.free_dyads.spread(int(k))
         linear = self._mapping.linear
-        return build_prior(given, self.names, linear @ centres, 1 + linear @ (units - 1), self._decays)
+        return build_prior(given, self.names, linear @ centres, 1 + linear @ (units - 1), self.decays)
 
     def check_identified(self) -> None:
         """Refuse what could not be fitted, before any long work."""

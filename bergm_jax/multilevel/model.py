@@ -73,8 +73,8 @@ class MultilevelModel:
         self._options = {"taper": taper, "constraints": constraints, "offset": offset}
         with working():
             self.models = {name: self._model(network, name) for name, network in self.networks.items()}
-        self._decays = next(iter(self.models.values()))._specification._decays
-        linear = [name for name in self.names if name not in self._decays]
+        self.decays = next(iter(self.models.values()))._specification.decays
+        linear = [name for name in self.names if name not in self.decays]
         self.varying = chosen_names(varying, linear, "varying")
         self.data = network_table(data, self.networks)
         self._design = Design(self.names, linear, self.data, covariates, groups, size_offset)
@@ -125,7 +125,7 @@ class MultilevelModel:
         centres = np.pad(centres, (0, len(known) - len(centres)))
         units = np.append(units[design.terms] * design.units, np.ones(len(self.varying)))
         given = {plain[name]: each for name, each in given.items()}
-        return build_prior(given, list(plain.values()), centres, units, self._decays)
+        return build_prior(given, list(plain.values()), centres, units, self.decays)
 
     def _check_identified(self) -> None:
         """As for one network: a relation among the change statistics must also hold while the networks fill up."""

@@ -68,8 +68,7 @@ def _by_evidence(models: Mapping[Any, Any], rng: np.random.Generator) -> pd.Data
     for result in models.values():
         check_evidence_exists(result._specification)
     results = [
-        each if isinstance(each, Evidence) else Evidence(each._specification, each._draws, None, rng)
-        for each in models.values()
+        each if isinstance(each, Evidence) else each.evidence(int(rng.integers(2**63))) for each in models.values()
     ]
     table = pd.DataFrame([(each.log_evidence, each.se) for each in results], list(models), ["log_evidence", "se"])
     table = table.sort_values("log_evidence", ascending=False, kind="stable")

@@ -1,8 +1,11 @@
 """A posterior with blank node attributes integrated out."""
 
+from typing import Any, NoReturn
+
 import numpy as np
 import pandas as pd
 
+from bergm_jax.errors import InputError
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.unknowns import Unknowns
@@ -20,6 +23,11 @@ class ImputedFit(Posterior):
         )
         rows = pd.MultiIndex.from_product(list(map(range, values.shape[:2])), names=["chain", "draw"])
         self.imputed = pd.DataFrame(np.concatenate(values), rows, columns).infer_objects()
+
+    def evidence(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError(
+            "There is no evidence for a fit with imputed attributes. Fill in the blanks to compare models."
+        )
 
     def _notes(self) -> list[str]:
         return [f"{self.imputed.shape[1]:,} blank attribute values are integrated out; `imputed` holds their draws."]

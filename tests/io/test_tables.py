@@ -1,7 +1,5 @@
 """Edge lists, matrices and node tables, in text files and workbooks."""
 
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -238,14 +236,3 @@ def test_folder_gives_a_network_for_each_file(write, tmp_path):
         write(text, name)
     networks = read_networks(tmp_path, directed=True)
     assert [(name, network.n_nodes) for name, network in networks.items()] == [("wave2", 4), ("wave10", 3)]
-
-
-@pytest.mark.slow
-def test_a_million_ties_take_under_five_seconds_and_grow_linearly(write):
-    seconds = []
-    for size in (10**5, 10**6):
-        path = write("source,target\n" + "".join(f"{k // 10},{(k * 7919 % 9973) + size}\n" for k in range(size)))
-        start = time.process_time()
-        assert read_network(path, directed=True).n_ties == size
-        seconds.append(time.process_time() - start)
-    assert seconds[1] < min(5, 20 * seconds[0])

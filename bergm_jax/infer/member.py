@@ -12,12 +12,13 @@ from bergm_jax.errors import BergmError, ConvergenceError, InputError
 from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.cavity import Cavity
 from bergm_jax.infer.enumeration import enumerate_networks
+from bergm_jax.infer.growing import source_of
 from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.optimise import Gaussian
 from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.rivals import Rivals
 from bergm_jax.infer.sources import Source
-from bergm_jax.infer.surrogate import Surrogate, source_of
+from bergm_jax.infer.surrogate import Surrogate
 from bergm_jax.infer.tabulated import NOTHING, Link, Parabola, Table, combination
 from bergm_jax.infer.target import Target
 from bergm_jax.model.constraints import matrix

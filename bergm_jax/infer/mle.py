@@ -5,12 +5,12 @@ import numpy as np
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank
+from bergm_jax.infer.growing import Growing, source_of
 from bergm_jax.infer.locate import hold
 from bergm_jax.infer.maximum import FAR, Maximum, maximise_factorised, recession
 from bergm_jax.infer.path import log_likelihood
 from bergm_jax.infer.pilot import Pilot, degeneracy, prepare
 from bergm_jax.infer.strength import LOG_R, Profile, faint_prior, mode_of
-from bergm_jax.infer.surrogate import Growing, source_of
 from bergm_jax.infer.tapering import interpret
 from bergm_jax.model.density import natural
 from bergm_jax.model.prior import Prior

@@ -5,25 +5,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bergm_jax.infer.bank import Bank, Batch
+from bergm_jax.infer.bank import Bank
 from bergm_jax.infer.diagnostics import Diagnosis
+from bergm_jax.infer.growing import Growing, source_of
 from bergm_jax.infer.importance import Cloud, adapt, metropolise, moments
-from bergm_jax.infer.ladder import Ladder, ladder_axis
 from bergm_jax.infer.optimise import Gaussian
 from bergm_jax.infer.pilot import Pilot
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.rivals import Rivals
-from bergm_jax.infer.sources import Source, anchored
-from bergm_jax.infer.strength import EstimatedTaper, mode_of
+from bergm_jax.infer.strength import EstimatedTaper
 from bergm_jax.infer.student import Student
 from bergm_jax.infer.target import Draws, Target
-from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
 # The posterior mean of 1 / (networks that carry a point's estimate of Z). That estimate's log is biased by half of it.
 MAX_THINNESS = 0.015
-_ROOMY = 60_000  # networks
-_MAX_ROUNDS, _MAX_STRIDE = 16, 128
 _CLOUD = 2000
 
 
@@ -78,59 +74,6 @@ def assess(model: Specification, surrogate: Surrogate, start: Gaussian, rng: np.
     ess, table_ess = 1 / bank.variance(sensitivity + of_table), 1 / (table_variance + 1e-12)
     loss = bank.thinning_loss(sensitivity + of_table).max() * ess.min()
     return Assessment(surrogate, shape, cloud, ess, table_ess, weights @ concentration, loss)
-
-
-def source_of(pilot: Pilot, prior: Prior, taus: np.ndarray) -> Source:
-    """Plain runs if one chain visits all that matters, else umbrella windows that cover the estimate at each τ."""
-    if pilot.trace is not None:
-        return anchored(pilot.simulator, pilot.trace, pilot.given)
-    model, taus = pilot.simulator.model, taus[[len(taus) // 2, -1]]
-    modes = [pilot.held.posterior] * 2
-    at = model.natural(prior.evaluate(modes[0].centre)[0], taus[0])
-    ladder = Ladder(pilot.simulator, at, ladder_axis(model, at))
-
-    def matter(bank: Bank) -> np.ndarray:
-        modes[:] = [mode_of(model, prior, bank, tau, mode.centre) for mode, tau in zip(modes, taus, strict=True)]
-        axes = [mode.covariance / np.sqrt(np.diag(mode.covariance))[:, None] for mode in modes]
-        points = np.stack(
-            [m.centre + np.vstack([0 * a[0], 2 * a, -2 * a]) for m, a in zip(modes, axes, strict=True)], 1
-        )
-        return np.concatenate(model.natural(prior.evaluate(points)[0], taus))
-
-    ladder.tune(matter)
-    ladder.spread(model.natural(prior.evaluate(modes[0].draw(pilot.simulator.rng, 500))[0], taus[0]))
-    return ladder.source
-
-
-class Growing:
-    """A bank that grows by rounds. Past a size it is thinned, if its records are much alike, so that it stays quick."""
-
-    def __init__(self, source: Source) -> None:
-        self._source, self._stride, self._rounds = source, 1, 0
-        self._batches: list[Batch] = []
-
-    @property
-    def work(self) -> int:
-        """The number of networks that it would hold without thinning."""
-        return self._stride * sum(batch.excess[..., 0].size for batch in self._batches)
-
-    def grow(self, draw: Callable[[int], np.ndarray], shortfall: float | None, thinning_loss: float = 1) -> Bank | None:
-        """The bank after a round that makes up `shortfall`, or None once it has had its chances.
-
-        `thinning_loss` is the share by which halving the records would add to the variance.
-        """
-        self._rounds += 1
-        size = self.work // self._stride
-        if self._rounds > _MAX_ROUNDS or self._stride > _MAX_STRIDE or size > 10 * _ROOMY:
-            return None
-        networks = 512 if shortfall is None else max(size * min(1.08 * shortfall - 1, 4), 400)
-        while size + networks > _ROOMY and thinning_loss < 0.15 and self._batches[-1].excess.shape[2] >= 16:
-            self._batches = [batch.thinned() for batch in self._batches]
-            self._batches = [batch for batch in self._batches if batch.excess.shape[2] >= 8]
-            self._stride, size, networks = 2 * self._stride, size // 2, networks // 2
-            thinning_loss *= 3
-        self._batches.append(self._source(draw, int(networks), self._stride))
-        return Bank(self._batches)
 
 
 def grow(

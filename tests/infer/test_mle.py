@@ -67,11 +67,27 @@ def test_monte_carlo_estimates_equal_rs(case):
 
 @pytest.mark.slow
 @needs_shared
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_handcocks_tables_are_reproduced(name):
+@pytest.mark.parametrize("name", ["desert", "desert tapered"])
+def test_handcocks_faux_desert_table_is_reproduced(name):
     (data, formula, taper), coef, se = PUBLISHED[name]
     estimate = bj.Model(formula, real_network(data, data == "faux_desert"), taper=taper).mle(seed=1)
     np.testing.assert_array_less(np.abs(estimate.coef - coef) / se, 0.25)
+
+
+@pytest.mark.slow
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "coef"),
+    [
+        ("london 1", [-3.389, 0.722, 0.092, 0.305, 0.608, 1.047, 1.073, 0.261, 2.123]),
+        ("london 2", [-3.282, 0.693, 0.093, 0.254, 0.5, 1.042, 1.112, 0.372, 2.1, 1.094]),
+    ],
+)
+def test_london_gang_estimates_equal_those_of_an_independent_sampler(name, coef):
+    """`benchmarks/london.py` gives them, and shows that the published ones do not solve the likelihood equations."""
+    data, formula, taper = PUBLISHED[name][0]
+    estimate = bj.Model(formula, real_network(data), taper=taper).mle(seed=1)
+    np.testing.assert_array_less(np.abs(estimate.coef - coef) / estimate.se, 0.1)
 
 
 def test_mple_equals_rs():

@@ -17,6 +17,7 @@ def densities_and_traces(draws: np.ndarray, names: list[str]) -> "Figure":
     for name, values, density, trace in zip(names, np.moveaxis(draws, 2, 0), axes[::2], axes[1::2], strict=True):
         density.hist(values.ravel(), bins=50, density=True)
         density.set(yticks=[])
+        density.locator_params(axis="x", nbins=5)
         density.set_title(plain(name), loc="left", fontsize="medium")
         trace.plot(np.arange(draws.shape[1])[::stride], values[:, ::stride].T, linewidth=0.4, alpha=0.8)
     return figure

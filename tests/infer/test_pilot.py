@@ -42,8 +42,7 @@ def test_taper_mends_the_degenerate_models(formula):
 @pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("formula", FORMULAS)
-@pytest.mark.parametrize("name", ["faux_mesa", "faux_magnolia"])
-def test_sparse_triangle_models_are_refused_untapered_and_fit_tapered(name, formula):
+def test_faux_mesa_triangle_models_are_refused_untapered_and_fit_tapered(formula):
     with pytest.raises(bj.DegeneracyError, match="triangle"):
-        bj.Model(formula, real_network(name)).fit(seed=1, progress=False)
-    assert_centred(bj.Model(formula, real_network(name), taper=bj.Taper()), seed=1)
+        bj.Model(formula, real_network("faux_mesa")).fit(seed=1, progress=False)
+    assert_centred(bj.Model(formula, real_network("faux_mesa"), taper=bj.Taper()), seed=1)

@@ -29,7 +29,7 @@ def draw_network(network: Network, colour: str | None = None) -> "Figure":
     points = np.array([places[node] for node in drawn])
     is_coloured = colour is not None and nodes[colour].nunique() <= _MAX_COLOURS
     groups = nodes.groupby(colour, dropna=False).indices if is_coloured else {"": np.arange(len(drawn))}
-    marks = [axes.scatter(*points[rows].T, s=size, zorder=2) for rows in groups.values()]
+    marks = [axes.scatter(points[rows, 0], points[rows, 1], s=size, zorder=2) for rows in groups.values()]
     if is_coloured:
         figure.legend(marks, list(map(plain, groups)), title=plain(colour), loc="outside right upper", frameon=False)
     for name, point in zip(nodes.index, points, strict=True) if len(drawn) <= _MAX_NAMED else ():

@@ -75,9 +75,9 @@ def _bd(network: Network, maxout: Any = None, maxin: Any = None, minout: Any = N
         side, end = place // 2 if network.directed else slice(None), place % 2
         bounds[side, :, end] = (np.minimum if end else np.maximum)(bounds[side, :, end], values)
     observed = degrees(network)
-    for side, node in np.argwhere((observed < bounds[..., 0]) | (observed > bounds[..., 1]))[:1]:
-        kind = ("out-degree", "in-degree")[side] if network.directed else "degree"
-        raise InputError(f"The data break it: node {network.nodes.index[node]} has {kind} {observed[side, node]}.")
+    for row, node in np.argwhere((observed < bounds[..., 0]) | (observed > bounds[..., 1]))[:1].tolist():
+        kind = ("out-degree", "in-degree")[row] if network.directed else "degree"
+        raise InputError(f"The data break it: node {network.nodes.index[node]} has {kind} {observed[row, node]}.")
     if (bounds[..., 0] == bounds[..., 1]).all(1).any():
         raise FormulaError("It fixes every degree. Write degrees, odegrees or idegrees instead.")
     return Constraints(bounds=bounds)
@@ -114,7 +114,7 @@ def _dyads(network: Network, fix: Any = None, vary: Any = None) -> Constraints:
 
     if fix is None and vary is None:
         raise FormulaError("Give fix=~terms or vary=~terms.")
-    return Constraints(free=(fix is not None and ~touched(fix)) | (vary is not None and touched(vary)))
+    return Constraints(free=np.asarray((fix is not None and ~touched(fix)) | (vary is not None and touched(vary))))
 
 
 def _keeps(kept: Kept, needs: str | None = None) -> Callable[[Network], Constraints]:

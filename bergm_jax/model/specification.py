@@ -127,7 +127,7 @@ class Specification:
     @cached_property
     def start(self) -> np.ndarray:
         """Coefficients to start from: 0, but with each curved term switched on, so that its decay matters."""
-        guesses = {}
+        guesses: dict[str, float] = {}
         for curve in (block.curve for block in self.blocks if block.curve is not None):
             guesses |= {curve.names[0]: 0.1, curve.names[1]: max(curve.start, 0.1)}
         return np.array([guesses.get(name, 0.0) for name in self.names])

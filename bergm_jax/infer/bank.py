@@ -94,7 +94,10 @@ class Bank:
         weights = np.exp(logits - log_z)
         mean = weights @ self.excess
         own = Quadratic(-log_z, -mean, ((self.excess - mean).T * weights) @ (self.excess - mean))
-        return own if self.given is None else Quadratic(*map(np.subtract, own, self.given.expand(eta, tau)))
+        if self.given is None:
+            return own
+        value, gradient, information = self.given.expand(eta, tau)
+        return Quadratic(own.value - value, own.gradient - gradient, own.information - information)
 
     def _unnormalised(self, at: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
         """Blocks of rows of `weights(at)`, each times a factor, in single precision; and the log of that factor."""

@@ -10,10 +10,11 @@ from bergm_jax.files import PathLike, replacing, writable
 from bergm_jax.gof import posterior_predictive
 from bergm_jax.infer.pooling import joined
 from bergm_jax.infer.posterior import Method
-from bergm_jax.infer.prediction import are_among, contexts, marginal_effects, tie_probabilities
+from bergm_jax.infer.prediction import contexts, marginal_effects, tie_probabilities
 from bergm_jax.infer.target import Draws
 from bergm_jax.infer.thinning import thinned
 from bergm_jax.model.conditional import labelled_dyads
+from bergm_jax.network.ties import among
 from bergm_jax.options import MAX_ESS, generator, whole
 from bergm_jax.results.evidence import Evidence
 from bergm_jax.results.fit import Posterior
@@ -66,7 +67,7 @@ class Fit(Posterior):
         positions, index = labelled_dyads(network, dyads.iloc[:, :2] if isinstance(dyads, pd.DataFrame) else dyads)
         with working():
             table = tie_probabilities(model, contexts(model, model.natural(*self._thinned(draws)), rng), positions)
-        tied, unknown = (are_among(network, positions, pairs) for pairs in (network.ties, network.missing))
+        tied, unknown = (among(positions, pairs, network.n_nodes) for pairs in (network.ties, network.missing))
         table.insert(0, "tie", pd.arrays.BooleanArray(tied, unknown) if len(network.missing) else tied)
         return table.set_axis(index)
 

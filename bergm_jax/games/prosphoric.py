@@ -10,10 +10,10 @@ from jaxtyping import Bool, Float, Int
 
 from bergm_jax.errors import InputError
 from bergm_jax.games.rules import Rule
-from bergm_jax.infer.prediction import are_among
 from bergm_jax.model.statistics import all_dyads
 from bergm_jax.network import Network
 from bergm_jax.network.nodes import some, spelling
+from bergm_jax.network.ties import among
 
 
 class Board:
@@ -97,7 +97,7 @@ class Board:
             raise InputError("That is not a Network on the game's nodes. Make one with game.network.with_ties(...).")
         if len(network.missing):
             raise InputError("The network has unobserved dyads. Give a complete one, from network.with_ties(...).")
-        return are_among(network, self.dyads, network.ties)
+        return among(self.dyads, network.ties, network.n_nodes)
 
     def behind(self, ties: np.ndarray, rng: np.random.Generator) -> Int[np.ndarray, " dyads"]:
         """Profiles that resolve to `ties`. In equilibrium all those that do are equally likely."""

@@ -11,6 +11,7 @@ from bergm_jax.network import Network
 
 UNREACHABLE = "Inf"
 _CELLS = 1 << 22  # two-paths, or words of reached nodes, that are held at once
+_ALL_SOURCES, _SOME_SOURCES = 4096, 512  # distances are measured from every node, or in a larger network from so many
 
 
 def summarise(network: Network, ties: Sequence[np.ndarray]) -> dict[str, pd.DataFrame]:
@@ -28,7 +29,9 @@ def _chunks(network: Network, ties: Sequence[np.ndarray]) -> Iterator[list[np.nd
     n, chunk, held = network.n_nodes, [], 0
     for each in ties:
         chunk.append(each)
-        held += min(int((np.bincount(each.ravel()) ** 2).sum()), n**2) + (n + 2 * len(each)) * (n // 64 + 1)
+        held += min(int((np.bincount(each.ravel()) ** 2).sum()), n**2) + (n + 2 * len(each)) * (
+            len(_sources(n)) // 64 + 1
+        )
         if held > _CELLS:
             yield chunk
             chunk, held = [], 0
@@ -65,15 +68,22 @@ def _partners(stack: Stack, two_paths: np.ndarray, pairs: np.ndarray | int) -> p
     return pd.DataFrame(counts)
 
 
+def _sources(n_nodes: int) -> np.ndarray:
+    if n_nodes <= _ALL_SOURCES:
+        return np.arange(n_nodes)
+    return np.random.default_rng(0).permutation(n_nodes)[:_SOME_SOURCES]
+
+
 def _distances(stack: Stack) -> pd.DataFrame:
     """The pairs at each geodesic distance, by a search from 64 nodes to a word. SciPy's goes one node at a time."""
-    arcs, rows = stack.arcs, np.arange(stack.arcs.shape[0])
-    own, senders = rows % stack.n_nodes, np.flatnonzero(np.diff(arcs.indptr))
-    reached = np.zeros((stack.n_nodes // 64 + 1, len(rows)), np.uint64)
-    reached[own // 64, rows] = np.uint64(1) << (own % 64).astype(np.uint64)
-    within = [np.full(stack.size, stack.n_nodes)]
+    arcs, sources = stack.arcs, _sources(stack.n_nodes)
+    ranks, senders = np.arange(len(sources)), np.flatnonzero(np.diff(arcs.indptr))
+    own = np.zeros(((len(sources) + 63) // 64, stack.n_nodes), np.uint64)
+    own[ranks // 64, sources] = np.uint64(1) << (ranks % 64).astype(np.uint64)
+    reached, within = np.tile(own, stack.size), [np.full(stack.size, len(sources))]
     while len(within) < 3 or (within[-1] > within[-2]).any():
         reached[:, senders] |= np.bitwise_or.reduceat(reached.take(arcs.indices, 1), arcs.indptr[senders], axis=1)
         within.append(stack.total(np.bitwise_count(reached).sum(0)))
-    table = pd.DataFrame(np.diff(within[:-1], axis=0).T // stack.orders, columns=range(1, len(within) - 1))
+    counts = np.diff(within[:-1], axis=0).T * stack.n_nodes // (len(sources) * stack.orders)
+    table = pd.DataFrame(counts, columns=range(1, len(within) - 1))
     return table.assign(**{UNREACHABLE: stack.pairs - table.sum(axis=1)})

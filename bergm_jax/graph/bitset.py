@@ -11,11 +11,11 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
-from bergm_jax.graph.interface import Direction, Graph, Neighbours, Node, Storage, empty_sum
+from bergm_jax.graph.interface import Direction, Neighbours, Node, empty_sum
+from bergm_jax.graph.views import COMBINE, SIDES, Viewed
 from bergm_jax.graph.xla import read, total, write
 
-_SIDES = Direction.OUT, Direction.IN
-_COMBINE = {Direction.MUTUAL: operator.and_, Direction.EITHER: operator.or_}
+MAX_BITSET = 4096  # nodes beyond which a network is always kept in lists
 
 
 def padded_size(n_nodes: int) -> int:
@@ -28,66 +28,56 @@ def _ones(words: Array) -> Array:
     return lax.population_count(words).astype(jnp.int32)
 
 
-def _bit(node: Node) -> UInt32[Array, ""]:
+def bit(node: Node) -> UInt32[Array, ""]:
     return jnp.uint32(1) << (node & 31).astype(jnp.uint32)
+
+
+def arcs_by_side(ties: Int[np.ndarray, "ties 2"], directed: bool) -> list[np.ndarray]:
+    """For each side, rows of a node and one of its neighbours."""
+    return [ties, ties[:, ::-1]] if directed else [np.concatenate([ties, ties[:, ::-1]])]
+
+
+def packed(sides: list[np.ndarray], size: int, words: int) -> UInt32[np.ndarray, "sides nodes words"]:
+    """A row of bits for each node. In a row too short for all nodes they wrap round."""
+    bits = np.zeros((len(sides), size, words), np.uint32)
+    for rows, (node, other) in zip(bits, (arcs.T for arcs in sides), strict=True):
+        np.bitwise_or.at(rows, (node, (other >> 5) % words), np.uint32(1) << (other & 31).astype(np.uint32))
+    return bits
+
+
+def counted(sides: list[np.ndarray], size: int) -> Int[np.ndarray, "sides nodes"]:
+    return np.array([np.bincount(arcs[:, 0], minlength=size) for arcs in sides], np.int32)
 
 
 def _lowest(word: UInt32[Array, ""]) -> Int[Array, ""]:
     return _ones(~word & (word - 1))
 
 
-class Bitset(Storage):
-    """Row `bits[0, i]` marks the out-neighbours of i; a directed network has its in-neighbours in `bits[1, i]`."""
-
+class Bitset(Viewed):
     bits: UInt32[Array, "sides nodes words"]
-    degrees: Int[Array, "sides nodes"]
-    hidden: tuple[Node, Node, Int[Array, ""]] | None = None
-    masks: tuple["Bitset", ...] = ()
 
     @classmethod
     def from_ties(cls, ties: Int[np.ndarray, "ties 2"], size: int, directed: bool) -> Self:
         """Build on the host, with room for `size` nodes."""
-        sides = 1 + directed
-        bits, degrees = np.zeros((sides, size, size // 32), np.uint32), np.zeros((sides, size), np.int32)
-        for side, (node, other) in zip((0, sides - 1), (ties.T, ties.T[::-1]), strict=True):
-            np.bitwise_or.at(bits[side], (node, other >> 5), np.uint32(1) << (other & 31).astype(np.uint32))
-            degrees[side] += np.bincount(node, minlength=size).astype(np.int32)
-        return cls(bits, degrees)  # type: ignore[arg-type]
+        sides = arcs_by_side(ties, directed)
+        return cls(counted(sides, size), packed(sides, size, size // 32))  # type: ignore[arg-type]
 
     @classmethod
-    def from_matrix(cls, adjacency: Bool[np.ndarray, "size size"], directed: bool) -> Self:
+    def from_matrix(cls, adjacency: Bool[np.ndarray, "nodes nodes"], directed: bool) -> Self:
+        adjacency = np.pad(adjacency, (0, padded_size(len(adjacency)) - len(adjacency)))
         sides = np.stack([adjacency, adjacency.T][: 1 + directed])
         bits = np.ascontiguousarray(np.packbits(sides, axis=2, bitorder="little")).view(np.uint32)
-        return cls(bits, sides.sum(2, dtype=np.int32))  # type: ignore[arg-type]
+        return cls(sides.sum(2, dtype=np.int32), bits)  # type: ignore[arg-type]
 
-    @property
-    def directed(self) -> bool:
-        return self.bits.shape[-3] == 2
+    def matrix(self) -> Bool[np.ndarray, "size size"]:
+        return np.unpackbits(np.asarray(self.bits)[0].view(np.uint8), axis=1, bitorder="little").view(bool)
 
     def tie_array(self) -> Int[np.ndarray, "ties 2"]:
-        ties = np.argwhere(np.unpackbits(np.asarray(self.bits)[0].view(np.uint8), axis=1, bitorder="little"))
+        ties = np.argwhere(self.matrix())
         return ties if self.directed else ties[ties[:, 0] < ties[:, 1]]
 
-    def has(self, i: Node, j: Node) -> Int[Array, ""]:
-        return self.contains(Neighbours(i), j).astype(jnp.int32)
-
-    def contains(self, neighbours: Neighbours, k: Node) -> Bool[Array, ""]:
-        node, direction = neighbours
-        if self.is_combined(direction):
-            return _COMBINE[direction](*(self.contains(Neighbours(node, side), k) for side in _SIDES))
-        side = direction if self.directed else 0
-        word = reduce(operator.and_, (read(graph.bits, side, node, k >> 5) for graph in (self, *self.masks)))
-        found = word & _bit(k) != 0
-        return found if self.hidden is None else found & (self.hidden_neighbour(node, side) != k)
-
-    def degree(self, node: Node, direction: Direction | Array = Direction.OUT) -> Int[Array, ""]:
-        if self.masks or self.is_combined(direction):
-            return total(_ones(self._row(node, direction)))
-        side = direction if self.directed else 0
-        degree = read(self.degrees, side, node)
-        if self.hidden is None:
-            return degree
-        return degree - jnp.where(self.hidden_neighbour(node, side) >= 0, self.hidden[2], 0)
+    def stores(self, side: int | Array, node: Node, k: Node) -> Bool[Array, ""]:
+        return read(self.bits, side, node, k >> 5) & bit(k) != 0
 
     def count(self, *sets: Neighbours) -> Int[Array, ""]:
         return total(_ones(self._intersection(sets)))
@@ -107,13 +97,6 @@ class Bitset(Storage):
         start = jnp.int32(0), row[0], empty_sum(value)
         return lax.fori_loop(jnp.int32(0), total(_ones(row)), visit, start)[2]
 
-    def within(self, allowed: Graph) -> "Bitset":
-        assert isinstance(allowed, Bitset)
-        return dataclasses.replace(self, masks=(*self.masks, allowed))
-
-    def without(self, i: Node, j: Node) -> "Bitset":
-        return dataclasses.replace(self, hidden=(i, j, self.has(i, j)))
-
     def neighbour(self, node: Node, direction: Direction | Array, rank: Int[Array, ""]) -> Node:
         row = self._row(node, direction)
         w, rank = lax.while_loop(
@@ -127,35 +110,23 @@ class Bitset(Storage):
     def toggle(self, i: Node, j: Node, sign: Int[Array, ""]) -> "Bitset":
         bits, degrees = self.bits, self.degrees
         for side, node, other in ((0, i, j), (int(self.directed), j, i)):
-            word = read(bits, side, node, other >> 5) + sign.astype(jnp.uint32) * _bit(other)
+            word = read(bits, side, node, other >> 5) + sign.astype(jnp.uint32) * bit(other)
             bits = write(bits, word, side, node, other >> 5)
             degrees = write(degrees, read(degrees, side, node) + sign, side, node)
-        return Bitset(bits, degrees)
+        return Bitset(degrees, bits)
 
-    def is_full(self, i: Node, j: Node) -> Bool[Array, ""]:
+    def is_full(self) -> Bool[Array, ""]:
         return jnp.bool_(False)
-
-    def is_combined(self, direction: Direction | Array) -> bool:
-        return self.directed and isinstance(direction, Direction) and direction > Direction.IN
-
-    def hidden_neighbour(self, node: Node, side: int | Array) -> Node:
-        """The neighbour that `without` hides from this row, or -1."""
-        assert self.hidden is not None
-        i, j, _ = self.hidden
-        sends, receives = node == i, node == j
-        if self.directed:
-            sends, receives = sends & (side == 0), receives & (side == 1)
-        return jnp.where(sends, j, jnp.where(receives, i, -1))
 
     def _row(self, node: Node, direction: Direction | Array) -> UInt32[Array, " words"]:
         if self.is_combined(direction):
-            return _COMBINE[Direction(int(direction))](*(self._row(node, side) for side in _SIDES))
-        side = direction if self.directed else 0
-        row = reduce(operator.and_, (read(graph.bits, side, node) for graph in (self, *self.masks)))
+            return COMBINE[Direction(int(direction))](*(self._row(node, side) for side in SIDES))
+        side = self.side(direction)
+        row = reduce(operator.and_, (read(graph.bits, side, node) for graph in (self, *self.masks)))  # type: ignore[attr-defined]
         if self.hidden is None:
             return row
         other = self.hidden_neighbour(node, side)
-        return jnp.where(jnp.arange(row.size, dtype=jnp.int32) == other >> 5, row & ~_bit(other), row)
+        return jnp.where(jnp.arange(row.size, dtype=jnp.int32) == other >> 5, row & ~bit(other), row)
 
     def _intersection(self, sets: tuple[Neighbours, ...]) -> UInt32[Array, " words"]:
         graphs = [self] * len(sets)

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 type Node = Int[Array, ""]
@@ -83,5 +84,9 @@ class Storage(Graph):
         """Add an absent tie (sign 1), remove a present one (sign -1), or do nothing (sign 0)."""
 
     @abstractmethod
-    def is_full(self, i: Node, j: Node) -> Bool[Array, ""]:
-        """Whether either node has no room for another tie."""
+    def is_full(self) -> Bool[Array, ""]:
+        """Whether a toggle has overrun the storage, which is then of no more use."""
+
+    @abstractmethod
+    def tie_array(self) -> Int[np.ndarray, "ties 2"]:
+        """The ties, on the host."""

@@ -40,5 +40,5 @@ def log_ratios(simulator: Simulator, trace: Trace, starts: np.ndarray, ends: np.
         auxiliary = Auxiliary(simulator.chain, simulator.start(), *lengths)
         ratios[pending], overflowed = np.array(on_cores(follow, pending.tolist())).T
         if len(pending := pending[overflowed == 1]):
-            simulator.room = simulator.room.larger()
+            simulator.enlarge()
     return ratios

@@ -121,6 +121,12 @@ class Bank:
         """Minus the log-likelihood, up to the bank's constant."""
         return self.log_z(at) - (0 if self.given is None else self.given.log_z(at))
 
+    def log_ratio(self, start: np.ndarray, end: np.ndarray) -> tuple[float, float]:
+        """The rise in `log_normaliser` from one point to another, and its Monte Carlo variance."""
+        ends = np.stack([start, end])
+        variance = self.variance(self.sensitivity(ends, np.array([[-1.0], [1.0]]))[0])
+        return np.diff(self.log_normaliser(ends))[0], variance[0]
+
     def sensitivity(
         self, at: np.ndarray, loadings: Float[np.ndarray, "points results"]
     ) -> tuple[np.ndarray, np.ndarray]:

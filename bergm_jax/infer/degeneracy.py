@@ -3,13 +3,14 @@
 import numpy as np
 
 from bergm_jax.errors import InputError
+from bergm_jax.graph import MAX_BITSET
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import all_dyads
+from bergm_jax.model.statistics import possible_ties
 from bergm_jax.simulate.mixing import sweep
 from bergm_jax.simulate.simulator import Simulator
 
 STARTS = "empty", "observed", "dense"
-_DENSEST = 250  # nodes that the dense start ties together
+_DENSEST, _DENSEST_LISTED = 250, 40  # nodes that the dense start ties together, as bits and in lists
 _MAX_DYADS = 50_000
 
 
@@ -21,8 +22,11 @@ def chains_from_afar(model: Specification, theta: np.ndarray, rng: np.random.Gen
     simulator, network = Simulator(model, theta, rng), model.network
     dense = simulator.start()
     if not model.constraints.is_dependent:
-        crowd = rng.permutation(network.n_nodes) < _DENSEST
-        dyads = np.concatenate([block[crowd[block].all(1)] for block in all_dyads(network, model.constraints.free)])
+        crowd = rng.permutation(network.n_nodes)[: _DENSEST if network.n_nodes <= MAX_BITSET else _DENSEST_LISTED]
+        allowed = possible_ties(network, crowd[:, None], crowd)
+        if (free := model.constraints.free) is not None:
+            allowed &= free[np.ix_(crowd, crowd)]
+        dyads = crowd[np.argwhere(allowed)]
         dense = simulator.start(np.unique(np.vstack([network.ties, dyads]), axis=0))
     starts = [simulator.sparsest(), simulator.start(), dense]
     thin = int(max(60 * sweep(simulator), len(dense.tie_array()), 2000))

@@ -77,7 +77,8 @@ def _annealed(pilot: Pilot) -> LogDensity:
         natural, log_prior = target.evaluate(z)
         values = np.full(len(z), np.inf) if pilot.rivals is None else -pilot.rivals.log_normaliser(natural)
         viable = values > _RULED_OUT
-        values[viable] = np.minimum(values[viable], log_ratios(simulator, pilot.trace, natural[viable], anchor))
+        annealed = log_ratios(simulator, pilot.trace, natural[viable], anchor)
+        values[viable] = annealed.clip(max=values[viable])
         if simulator.imputer is not None and pilot.given is not None:
             values += log_ratios(simulator.imputer, pilot.given, anchor, natural)
         return log_prior + values

@@ -160,7 +160,7 @@ class _Chains:
             results = on_cores(follow, order)
             if not any(result[-1].any() for result in results):
                 break
-            simulator.room = simulator.room.larger()
+            simulator.enlarge()
         return [np.stack(part)[np.argsort(order)] for part in zip(*results, strict=True)], ends, observed
 
     def warm_up(self, shape: Gaussian, is_trusted: bool) -> Gaussian:
@@ -178,7 +178,8 @@ class _Chains:
             size, points = np.median(effective_size(pooled)), pooled.reshape(-1, dimensions)
             weights = np.repeat([size / len(points), trust / len(first)], [len(points), len(first)])
             last, shape = shape, moments(np.vstack([points, first]), weights)
-            has_settled = np.abs(np.log(np.diag(shape.covariance) / np.diag(last.covariance))).max() < 0.4
+            widened = shape.covariance.diagonal() / last.covariance.diagonal()
+            has_settled = np.abs(np.log(widened)).max() < 0.4
             if rate > 0.8 * goal and ((is_trusted and self.step_size == 1) or (size > 6 * dimensions and has_settled)):
                 break
             count = int(1.3 * count)

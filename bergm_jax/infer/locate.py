@@ -1,10 +1,12 @@
 """Finding the posterior's mode by simulation, without letting the chain leave the data behind."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.approach import approach
 from bergm_jax.infer.optimise import Gaussian, inverse_root, maximise
 from bergm_jax.model.density import natural
 from bergm_jax.model.factorised import Quadratic
@@ -13,10 +15,12 @@ from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import Trace, settle
 from bergm_jax.simulate.simulator import Build, Simulator
+from bergm_jax.simulate.state import State
 
 CHAINS = 4
 _MAX_STEPS = 40
 _PATIENCE = 100  # steps per tie that one Newton step may spend on an independent network
+_MANY_TIES = 2000  # from which Newton steps are too dear to cover the way from the pseudo-likelihood
 
 
 class Location(NamedTuple):
@@ -50,17 +54,24 @@ def wanted_networks(model: Specification) -> int:
 
 
 def newton(
-    simulator: Simulator, prior: Prior, z: np.ndarray, at: np.ndarray, last: Location | None, patience: float
+    simulator: Simulator, prior: Prior, z: np.ndarray, at: np.ndarray, last: Location | list[State], patience: float
 ) -> Location:
-    """Simulate at the natural parameters `at`, and find the posterior as if the statistics were normal."""
+    """Simulate at the natural parameters `at`, and find the posterior as if the statistics were normal.
+
+    The chains go on from the `last` location, or from some states.
+    """
     model, theta = simulator.model, prior.evaluate(z)[0]
 
-    def follow(chains: Simulator, before: Trace | None) -> Trace:
-        states, time = ([chains.start()] * CHAINS, None) if before is None else (before.states, before.time)
-        return settle(chains, states, at, wanted_networks(model), time, patience)
+    def follow(chains: Simulator, before: Trace | list[State] | None) -> Trace:
+        if isinstance(before, Trace):
+            return settle(chains, before.states, at, wanted_networks(model), before.time, patience)
+        return settle(
+            chains, ((before or [chains.start()]) * CHAINS)[:CHAINS], at, wanted_networks(model), None, patience
+        )
 
-    trace = follow(simulator, None if last is None else last.trace)
-    given = None if simulator.imputer is None else follow(simulator.imputer, None if last is None else last.given)
+    before, completed = (last.trace, last.given) if isinstance(last, Location) else (last, None)
+    trace = follow(simulator, before)
+    given = None if simulator.imputer is None else follow(simulator.imputer, completed)
     eta, mean, covariance = model.mapping.eta(theta), trace.sample.mean(0), trace.covariance
     # A statistic that barely moved in a short run would get an unbounded step.
     local = model.holdable * np.diag(model.pseudo_likelihood.expand(eta).information)
@@ -77,13 +88,17 @@ def newton(
     return Location(maximise(prior, model.mapping.pull_back(likelihood), z), at, trace, given)
 
 
-def locate(simulator: Simulator, prior: Prior, start: np.ndarray, springs: np.ndarray) -> Location:
+def locate(
+    simulator: Simulator, prior: Prior, start: np.ndarray, springs: np.ndarray, states: Sequence[State] = ()
+) -> Location:
     """The mode with `springs` added to the model's taper, by Newton steps within a trust region.
 
-    A spring that fails to hold its statistic to one kind of network is tightened.
+    A spring that fails to hold its statistic to one kind of network is tightened. The chains begin at
+    `states`, or else at the data.
     """
-    model, z = simulator.model, start
-    here, centre, radius, last = None, 0 * springs, 3.0 + len(z) ** 0.5, 0 * z
+    model, z, states = simulator.model, start, list(states or [simulator.start()])
+    here: Location | list[State] = states
+    centre, radius, last = 0 * springs, 3.0 + len(z) ** 0.5, 0 * z
     for _ in range(_MAX_STEPS):
         theta, jacobian, own = prior.expand(z)
         here = newton(
@@ -96,7 +111,7 @@ def locate(simulator: Simulator, prior: Prior, start: np.ndarray, springs: np.nd
         springs, centre = np.where(loose, 3 * springs + 2 * model.tau, springs), here.data
         if (stiffness * off.mean(0) ** 2 > 25).any():
             # What has grown far from the data, such as a large clique, would take long to dissolve.
-            here = here._replace(trace=here.trace._replace(states=[simulator.start()] * CHAINS))
+            here = here._replace(trace=here.trace._replace(states=(states * CHAINS)[:CHAINS]))
         if not loose.any() and distance < 0.5 + 2 * len(z) / here.trace.size:
             return here
         local = model.mapping.pull_back(model.pseudo_likelihood.expand)(theta).information
@@ -121,7 +136,11 @@ def hold(
     """The mode of the tethered model, and a simulator that is tuned to it."""
     start = pseudo_mode(model, prior).centre
     theta = prior.evaluate(start)[0]
-    held = locate(build(model, theta, rng), prior, start, tether(model, theta))
+    simulator, springs, states = build(model, theta, rng), tether(model, theta), []  # type: ignore[var-annotated]
+    if model.network.n_ties >= _MANY_TIES:
+        start, states = approach(simulator, prior, start)
+        simulator = build(model, prior.evaluate(start)[0], rng)
+    held = locate(simulator, prior, start, springs, states)
     simulator = build(model, prior.evaluate(held.posterior.centre)[0], rng)
     if held.given is not None and simulator.imputer is not None:
         simulator.home = simulator.imputer.home = held.given.states[0]

@@ -11,6 +11,7 @@ from bergm_jax.infer.sources import simulate_batch
 from bergm_jax.model.density import features, natural
 from bergm_jax.model.prior import DEFAULT_SD, Prior
 from bergm_jax.model.specification import Specification
+from bergm_jax.simulate.mixing import sweep
 from bergm_jax.simulate.simulator import Simulator
 
 _MAX_ANCHORS = 256
@@ -27,7 +28,7 @@ def independent_fit(model: Specification, completions: bool = True) -> tuple[np.
     Under constraints on the degrees it is taken where Z can be counted. Where it cannot, log Z is measured from its
     value at η = 0, as in R: models under the same constraints can still be compared.
     """
-    eta, free, (_, bounds, kept) = np.zeros(len(model.observed)), ~model.dependent, model.constraints
+    eta, free, (_, bounds, kept) = np.zeros(len(model.observed)), model.tabulated, model.constraints
     if kept == "edges" and bounds is None:
         table = model.free_dyads
         possible, tied = round(table.counts.sum()), round(table.counts[table.signs < 0].sum())
@@ -59,6 +60,19 @@ def _too_sparse_to_bind(model: Specification, bounds: np.ndarray, completions: b
     return eta, log_z - completions * len(model.network.missing) * np.logaddexp(0, eta[edges])
 
 
+def least_log_z(simulator: Simulator, target: np.ndarray, steps: float) -> float:
+    """A bound that log Z at `target` passes, but for a chance of one in a thousand. More `steps` make it tighter.
+
+    It is the weight of an annealed chain, whose mean is Z however badly the chain mixes.
+    """
+    eta, known = independent_fit(simulator.model, completions=False)
+    origin, stages = natural(eta, 0 * eta), 1024
+    path = origin + np.linspace(0, 1, stages + 1)[:, None] ** 2 * (target - origin)
+    states = simulator.run([simulator.start()] * 2, origin, 4 * sweep(simulator), 8).states
+    excess = simulator.run(states, path[None, :-1], int(steps // stages) + 8, stages).excess
+    return known + (features(excess) * np.diff(path, axis=0)).sum((1, 2)).mean() + np.log(1e-3)
+
+
 def log_normaliser(
     simulator: Simulator, target: np.ndarray, time: float, tolerance: float, completions: bool = True
 ) -> Measured:
@@ -83,10 +97,10 @@ def log_normaliser(
     fractions = np.interp(np.linspace(0, length[-1], count), length, fractions)
     while True:
         batches.append(simulate(fractions))
-        bank, ends = Bank(batches), np.stack([origin, target])
-        error = np.sqrt(bank.variance(bank.sensitivity(ends, np.array([[-1.0], [1.0]]))[0])[0])
-        if error <= tolerance or len(batches) == 4:
-            return Measured(known + np.diff(bank.log_normaliser(ends))[0], error)
+        bank = Bank(batches)
+        rise, variance = bank.log_ratio(origin, target)
+        if (error := np.sqrt(variance)) <= tolerance or len(batches) == 4:
+            return Measured(known + rise, error)
         records = int(len(bank) / count * np.clip(1.2 * (error / tolerance) ** 2 - 1, 0.5, 50))
 
 
@@ -94,6 +108,5 @@ def log_likelihood(simulator: Simulator, bank: Bank, at: np.ndarray, held: np.nd
     """At the natural parameters `at`: by a path to the tethered ones `held`, and from there through `bank`."""
     tolerance = np.clip(simulator.model.network.n_ties / 1600, 0.05, 1)
     level, error = log_normaliser(simulator, held, time, tolerance)
-    ends = np.stack([held, at])
-    variance = bank.variance(bank.sensitivity(ends, np.array([[-1.0], [1.0]]))[0])[0]
-    return Measured(-level - np.diff(bank.log_normaliser(ends))[0], np.sqrt(error**2 + variance))
+    rise, variance = bank.log_ratio(held, at)
+    return Measured(-level - rise, np.sqrt(error**2 + variance))

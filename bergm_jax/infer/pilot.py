@@ -7,7 +7,7 @@ import numpy as np
 from bergm_jax.errors import ConvergenceError, DegeneracyError
 from bergm_jax.infer.ladder import is_one_kind
 from bergm_jax.infer.locate import Location, hold, locate, newton
-from bergm_jax.infer.path import log_normaliser
+from bergm_jax.infer.path import least_log_z, log_normaliser
 from bergm_jax.infer.rivals import Rivals, find_rivals
 from bergm_jax.model.density import features
 from bergm_jax.model.identification import listing
@@ -125,12 +125,15 @@ def _serious_rivals(simulator: Simulator, held: Location, natural: np.ndarray) -
     if not model.dependent.any() or model.constraints.is_dependent:
         return None
     size = len(model.observed)
-    rivals = find_rivals(model, simulator.classes, centre[:size], covariance[:size, :size], simulator.rng)
+    rivals = find_rivals(model, simulator.cells, centre[:size], covariance[:size, :size], simulator.rng)
     wide = centre + 1.5 * (natural - centre)
     best = (rivals.bounds(wide) - _near_data(held, wide)[:, None]).max(0)
     # How many nats a rival gains over one posterior sd sets how well the data's own weight must be known.
     slope = np.sqrt(((rivals.features @ covariance) * rivals.features).sum(1))
     serious, tolerance = best > 0, np.inf
+    for times in (8, 40):
+        if serious.any():
+            serious &= best > least_log_z(simulator, held.natural, times * held.trace.time)
     while serious.any() and (needed := max(0.03 * slope[serious].min(), 0.4)) < tolerance:
         tolerance = needed if tolerance < np.inf else max(needed, 3.0)
         level, error = log_normaliser(simulator, held.natural, held.trace.time, tolerance, completions=False)

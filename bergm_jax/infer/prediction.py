@@ -8,12 +8,11 @@ from jaxtyping import Float
 
 from bergm_jax.errors import InputError
 from bergm_jax.infer.predictive import networks_at
-from bergm_jax.model.constraints import degrees
 from bergm_jax.model.density import features
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
+from bergm_jax.model.statistics import toggle_changes
+from bergm_jax.model.survey import weighted_dyads
 from bergm_jax.network import Network
-from bergm_jax.network.ties import encode
 
 _CELLS = 1 << 23  # of the matrix of dyads by draws that is held at once
 
@@ -54,19 +53,9 @@ def contexts(model: Specification, natural: np.ndarray, rng: np.random.Generator
     return list(map(Context, map(model.network.with_ties, ties), excess, natural[:, None]))
 
 
-def are_among(network: Network, dyads: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.isin(encode(dyads, network.n_nodes), encode(others, network.n_nodes))
-
-
 def _toggles(model: Specification, context: Context, dyads: np.ndarray) -> _Toggles:
-    network, (free, bounds, _) = context.network, model.constraints
-    signs = np.where(are_among(network, dyads, network.ties), -1, 1)
-    allowed = np.ones(len(dyads), bool) if free is None else free[*dyads.T]
-    if bounds is not None:
-        for own, limits, ends in zip(degrees(network), bounds, dyads.T, strict=True):
-            allowed &= (limits[ends, 0] <= own[ends] + signs) & (own[ends] + signs <= limits[ends, 1])
-    changes = change_statistics(model.terms, to_graph(network), dyads)
-    return _Toggles(context.excess + signs[:, None] * changes, signs, allowed)
+    changes, signs = toggle_changes(model.terms, context.network, dyads)
+    return _Toggles(context.excess + changes, signs, model.constraints.may_toggle(context.network, dyads))
 
 
 def _merged(toggles: _Toggles) -> tuple[_Toggles, np.ndarray]:
@@ -122,9 +111,9 @@ def _mean_slopes(model: Specification, context: Context) -> tuple[np.ndarray, np
     """For each draw, the means over the dyads that are not fixed of p (1 − p), and of that times the toggled excess."""
     draws, count = len(context.natural), 0
     slopes, pulls = np.zeros(draws), np.zeros((draws, len(context.excess)))
-    for dyads in all_dyads(model.network, model.constraints.free):
+    for dyads, weights in weighted_dyads(model.network, model.constraints.free, model.survey):
         toggles, kind = _merged(_toggles(model, context, dyads))
-        sizes, count = np.bincount(kind), count + len(dyads)
+        sizes, count = np.bincount(kind, weights), count + weights.sum()
         for rows in _blocks(len(sizes), draws):
             chance = toggles.probabilities(context, rows)
             slope = sizes[rows, None] * chance * (1 - chance)

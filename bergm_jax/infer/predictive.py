@@ -67,7 +67,7 @@ def networks_at(
             return _resampled(simulator, natural)
         trace = found
     starts = [trace.states[row % len(trace.states)] for row in range(len(natural))]
-    runs = simulator.run(starts, natural, int(3 * trace.time), 1, keep=True)
+    runs = simulator.run(starts, natural, int(3 * trace.time), 1, keep=True, resumable=False)
     return runs.excess[:, 0], [chain[0] for chain in runs.ties]
 
 

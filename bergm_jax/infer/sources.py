@@ -35,7 +35,7 @@ def simulate_batch(
 ) -> Batch:
     """One run at each anchor, begun from `states` in turn."""
     starts = [states[run % len(states)] for run in range(len(anchors))]
-    excess = simulator.run(starts, anchors, thin, burn + records).excess[:, None, burn:]
+    excess = simulator.run(starts, anchors, thin, burn + records, resumable=False).excess[:, None, burn:]
     given = completions(simulator, anchors[:, None], given_thin or thin, burn, records) if complete else None
     return Batch(anchors[:, None], excess, given)
 

@@ -8,21 +8,22 @@ import pandas as pd
 from bergm_jax.errors import InputError
 from bergm_jax.model.density import features
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import all_dyads, change_statistics, possible_ties, to_graph
+from bergm_jax.model.statistics import all_dyads, possible_ties, toggle_changes
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 
 
 def log_odds(model: Specification, natural: np.ndarray, dyads: np.ndarray) -> np.ndarray:
     """With the other dyads as observed, and the unobserved ones absent. The taper's part is included."""
-    network, key = model.network, np.array([model.network.n_nodes, 1])
-    sign = np.where(np.isin(dyads @ key, network.ties @ key), -1, 1)[:, None]
-    return (sign * features(sign * change_statistics(model.terms, to_graph(network), dyads))) @ natural.T
+    changes, signs = toggle_changes(model.terms, model.network, dyads)
+    return (signs[:, None] * features(changes)) @ natural.T
 
 
 def labelled_dyads(network: Network, pairs: Any = None) -> tuple[np.ndarray, pd.MultiIndex]:
     """The positions and the ids of some `pairs` of node ids, or of all dyads."""
     ids = network.nodes.index
     if pairs is None:
+        check_by_dyad(network, "The result", "Name the dyads that you want, with log_odds or predict.")
         dyads = given = np.concatenate(list(all_dyads(network)))
     else:
         typed = np.array(pairs, object)

@@ -11,6 +11,8 @@ from bergm_jax.errors import BergmError, FormulaError, InputError, suggest
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
+from bergm_jax.network.ties import among
 from bergm_jax.terms.arguments import counts, factor
 from bergm_jax.terms.syntax import Expression, parse
 from bergm_jax.terms.values import evaluate
@@ -27,6 +29,16 @@ class Constraints(NamedTuple):
     @property
     def is_dependent(self) -> bool:
         return self.bounds is not None or self.kept is not None
+
+    def may_toggle(self, network: Network, dyads: np.ndarray) -> Bool[np.ndarray, " dyads"]:
+        """Whether each of `dyads` is free, and could be toggled in `network` within the bounds."""
+        allowed = np.ones(len(dyads), bool) if self.free is None else self.free[*dyads.T]
+        if self.bounds is not None:
+            signs = np.where(among(dyads, network.ties, network.n_nodes), -1, 1)
+            for own, limits, ends in zip(degrees(network), self.bounds, dyads.T, strict=True):
+                after, (least, most) = own[ends] + signs, limits[ends].T
+                allowed &= (least <= after) & (after <= most)
+        return allowed
 
     def __and__(self, other: "Constraints") -> "Constraints":
         free = [each.free for each in (self, other) if each.free is not None]
@@ -73,7 +85,8 @@ def _bd(network: Network, maxout: Any = None, maxin: Any = None, minout: Any = N
         if len(values := np.minimum(counts(value, name), network.n_nodes)) not in (1, network.n_nodes):
             raise FormulaError(f"{name} takes one number, or one for each node.")
         side, end = place // 2 if network.directed else slice(None), place % 2
-        bounds[side, :, end] = (np.minimum if end else np.maximum)(bounds[side, :, end], values)
+        limits: Any = bounds[side, :, end]
+        limits[:] = np.minimum(limits, values) if end else np.maximum(limits, values)
     observed = degrees(network)
     for row, node in np.argwhere((observed < bounds[..., 0]) | (observed > bounds[..., 1]))[:1].tolist():
         kind = ("out-degree", "in-degree")[row] if network.directed else "degree"
@@ -162,6 +175,8 @@ def _build(part: Expression, network: Network) -> Constraints:
     if part.value not in _TABLE:
         raise FormulaError(f"There is no such constraint. {suggest(part.value, list(_TABLE)[1:])}")
     build, keywords = _TABLE[part.value], {key.replace(".", "_"): evaluate(value) for key, value in part.keywords}
+    if build in (_blockdiag, _fixedas, _fixallbut, _dyads):
+        check_by_dyad(network, "It")
     signature = inspect.signature(build)
     try:
         bound = signature.bind(network, *map(evaluate, part.arguments), **keywords)

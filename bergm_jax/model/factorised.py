@@ -8,8 +8,10 @@ import pandas as pd
 from jaxtyping import Float
 
 from bergm_jax.model.density import Numbers, log_sum_exp, namespace
-from bergm_jax.model.statistics import Terms, all_dyads, change_statistics, to_graph
+from bergm_jax.model.statistics import Terms, all_dyads, toggle_changes
+from bergm_jax.model.survey import Weighted
 from bergm_jax.network import Network
+from bergm_jax.network.ties import decode, encode
 
 
 class Quadratic(NamedTuple):
@@ -62,7 +64,7 @@ class Factorised(NamedTuple):
         return self._replace(alternatives=self.alternatives[..., kept])
 
 
-def _merge(pieces: Iterable[tuple[np.ndarray, np.ndarray]]) -> Factorised:
+def _merge(pieces: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Factorised:
     def distinct(alternatives: np.ndarray, counts: np.ndarray, signs: np.ndarray) -> Factorised:
         table = pd.DataFrame(alternatives.reshape(len(counts), np.prod(alternatives.shape[1:])), copy=False).assign(
             sign=signs
@@ -72,31 +74,30 @@ def _merge(pieces: Iterable[tuple[np.ndarray, np.ndarray]]) -> Factorised:
         example[codes] = np.arange(len(codes))
         return Factorised(alternatives[example], np.bincount(codes, counts), signs[example])
 
-    parts = [distinct(piece, np.ones(len(signs)), signs) for piece, signs in pieces]
+    parts = [distinct(*piece) for piece in pieces]
     return distinct(*map(np.concatenate, zip(*(part[:3] for part in parts), strict=True)))
 
 
-def _toggles(terms: Terms, network: Network, ties: np.ndarray, dyads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How the statistics of the network with `ties` change when each of `dyads` is toggled, and the toggle's sign."""
-    key = np.array([network.n_nodes, 1])
-    sign = np.where(np.isin(dyads @ key, ties @ key), -1, 1)
-    return (sign[:, None] * change_statistics(terms, to_graph(network, ties), dyads))[:, None], sign
-
-
-def by_tie(terms: Terms, network: Network, among: np.ndarray | None = None) -> Factorised:
+def by_tie(terms: Terms, network: Network, weighted: Weighted) -> Factorised:
     """The pseudo-likelihood: each tie given all others. It is the likelihood if no term looks at other ties."""
-    return _merge(_toggles(terms, network, network.ties, dyads) for dyads in all_dyads(network, among))
+
+    def factors(dyads: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        changes, signs = toggle_changes(terms, network, dyads)
+        return changes[:, None], weights, signs
+
+    return _merge(factors(*block) for block in weighted)
 
 
 def by_pair(terms: Terms, network: Network) -> Factorised:
     """The likelihood of a directed model in which a tie depends on its reverse alone."""
-    ties, key = network.ties, np.array([network.n_nodes, 1])
+    n = network.n_nodes
 
-    def alternatives(dyads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        forward = dyads[dyads[:, 0] < dyads[:, 1]]
-        toggled = np.column_stack(np.divmod(np.setxor1d(ties @ key, forward @ key), network.n_nodes))
-        (first, signs), (second, _) = (_toggles(terms, network, ties, arcs) for arcs in (forward, forward[:, ::-1]))
-        both = first + _toggles(terms, network, toggled, forward[:, ::-1])[0]
-        return np.concatenate([first, second, both], axis=1), signs
+    def factors(dyads: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        tails, heads = dyads.T
+        forward = dyads[tails < heads]
+        toggled = network.with_ties(decode(np.setxor1d(encode(network.ties, n), encode(forward, n)), n))
+        (first, signs), (second, _) = (toggle_changes(terms, network, arcs) for arcs in (forward, forward[:, ::-1]))
+        both = first + toggle_changes(terms, toggled, forward[:, ::-1])[0]
+        return np.stack([first, second, both], axis=1), np.ones(len(signs)), signs
 
-    return _merge(map(alternatives, all_dyads(network)))
+    return _merge(map(factors, all_dyads(network)))

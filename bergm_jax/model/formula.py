@@ -9,6 +9,7 @@ import numpy as np
 from bergm_jax.errors import BergmError, FormulaError, IdentificationError
 from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.terms import Block, build_term
 from bergm_jax.terms.arguments import check_width, number
 from bergm_jax.terms.operators import Subgraph, filtered, interaction, offset
@@ -67,6 +68,7 @@ def _summand(term: Expression, network: Network, depth: int) -> Labelled:
             return [(term.value, build_term(term, network))]
         if depth == _MAX_NESTING:
             raise FormulaError(f"F() and S() can be nested {_MAX_NESTING} deep.")
+        check_by_dyad(network, "It")
         return (_filter if term.is_call("F") else _subgraph)(term, network, depth + 1)
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from bergm_jax.errors import IdentificationError
 from bergm_jax.model.constraints import Constraints
-from bergm_jax.model.statistics import Terms, all_dyads, increments
+from bergm_jax.model.excerpt import MAX_EXCERPT, Excerpt
+from bergm_jax.model.statistics import Terms, all_dyads
 from bergm_jax.network import Network
 
 _PROBES = 16384
@@ -30,11 +31,13 @@ def listing(names: list[str]) -> str:
 def _probes(terms: Terms, network: Network, constraints: Constraints) -> np.ndarray:
     """Change statistics met while random networks fill up, evenly and from one corner."""
     rng, free = np.random.default_rng(0), constraints.free
+    excerpt = Excerpt.of(terms, network, MAX_EXCERPT if free is None else network.n_nodes)
+    network = excerpt.network
     share = _PROBES / (network.n_dyads if free is None else free.sum())
     dyads = np.concatenate([block[rng.random(len(block)) < share] for block in all_dyads(network, free)])
     crowd = np.concatenate([block[block.max(1) < 128] for block in all_dyads(network, free)])
     orders = [rng.permutation(dyads) for _ in range(min(32, 1 + int(share)))] + [dyads, crowd, rng.permutation(crowd)]
-    return np.concatenate([increments(terms, network, order) for order in orders])
+    return np.concatenate([excerpt.increments(order) for order in orders])
 
 
 def check_identified(

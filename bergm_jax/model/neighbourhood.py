@@ -3,11 +3,13 @@
 import numpy as np
 from jaxtyping import Int
 
-from bergm_jax.model.constraints import Constraints, Kept, degrees, matrix
+from bergm_jax.model.constraints import Constraints, Kept, degrees
 from bergm_jax.model.density import Numbers, namespace
 from bergm_jax.model.factorised import Factorised, by_tie
 from bergm_jax.model.statistics import Terms, possible_ties, to_graph, toggled
+from bergm_jax.model.survey import Survey, weighted_dyads
 from bergm_jax.network import Network
+from bergm_jax.network.ties import among
 
 _REWIRINGS = 20_000
 
@@ -20,17 +22,16 @@ def rewired(kept: Kept, ties: Int[Numbers, "... ties 2"], fresh: Int[Numbers, ".
     return xp.where(np.array([kept == "tails", kept == "heads"]), ties, fresh[..., None, :])
 
 
-def pseudo_likelihood(terms: Terms, network: Network, constraints: Constraints) -> Factorised:
+def pseudo_likelihood(terms: Terms, network: Network, constraints: Constraints, survey: Survey | None) -> Factorised:
     """Over the single ties that are observed and may be toggled; where none may be, over a sample of rewirings."""
     if constraints.kept is not None:
         return _by_rewiring(terms, network, constraints)
-    if constraints.free is None and constraints.bounds is None and not len(network.missing):
-        return by_tie(terms, network)
-    allowed = ~matrix(network, network.missing) & (True if constraints.free is None else constraints.free)
-    if constraints.bounds is not None:
-        tied, (least, most) = matrix(network, network.ties), np.moveaxis(constraints.bounds, -1, 0)
-        allowed &= np.where(tied, np.outer(*(degrees(network) > least)), np.outer(*(degrees(network) < most)))
-    return by_tie(terms, network, allowed)
+
+    def movable(dyads: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        kept = constraints.may_toggle(network, dyads) & ~among(dyads, network.missing, network.n_nodes)
+        return dyads[kept], weights[kept]
+
+    return by_tie(terms, network, (movable(*block) for block in weighted_dyads(network, constraints.free, survey)))
 
 
 def _by_rewiring(terms: Terms, network: Network, constraints: Constraints) -> Factorised:
@@ -47,7 +48,8 @@ def _by_rewiring(terms: Terms, network: Network, constraints: Constraints) -> Fa
     dyads = np.concatenate([old, new], axis=1)
     dyads, signs = np.sort(dyads, axis=2) if is_symmetric else dyads, np.repeat([-1, 1], moved)
     tails, heads = np.moveaxis(dyads, 2, 0)
-    legal = possible_ties(network, tails, heads) & (matrix(network, network.ties)[tails, heads] == (signs < 0))
+    tied = among(dyads.reshape(-1, 2), network.ties, network.n_nodes).reshape(tails.shape)
+    legal = possible_ties(network, tails, heads) & (tied == (signs < 0))
     if constraints.free is not None:
         legal &= constraints.free[tails, heads]
     if constraints.bounds is not None:

@@ -18,10 +18,10 @@ from bergm_jax.model.identification import check_identified, listing
 from bergm_jax.model.neighbourhood import pseudo_likelihood
 from bergm_jax.model.prior import Prior, build_prior
 from bergm_jax.model.statistics import increments
+from bergm_jax.model.survey import Survey, weighted_dyads
 from bergm_jax.model.taper import Taper
 from bergm_jax.network import Network
-
-MAX_NODES = 10_000
+from bergm_jax.network.limits import check_by_dyad, check_size
 
 
 class Specification:
@@ -133,15 +133,25 @@ class Specification:
         return np.array([guesses.get(name, 0.0) for name in self.names])
 
     @cached_property
+    def survey(self) -> Survey | None:
+        """The sample that stands for all dyads, if they are many."""
+        return Survey.of(self.network, self.blocks) if self.constraints.free is None else None
+
+    @property
+    def tabulated(self) -> np.ndarray:
+        """The dyad-independent statistics whose sums over the dyads are exact, and not estimated from a sample."""
+        return ~self.dependent if self.survey is None else self._per_statistic(self.survey.exact)
+
+    @cached_property
     def pseudo_likelihood(self) -> Factorised:
         """As a function of η."""
-        return pseudo_likelihood(self.terms, self.network, self.constraints)
+        return pseudo_likelihood(self.terms, self.network, self.constraints, self.survey)
 
     @cached_property
     def free_dyads(self) -> Factorised:
         """One factor for each dyad that may vary, observed or not, whatever the constraints on degrees."""
         if self.constraints.is_dependent or len(self.network.missing):
-            return by_tie(self.terms, self.network, self.constraints.free)
+            return by_tie(self.terms, self.network, weighted_dyads(self.network, self.constraints.free, self.survey))
         return self.pseudo_likelihood
 
     @property
@@ -169,9 +179,9 @@ class Specification:
             or any(b.dependent and not b.reciprocal for b in self.blocks)
         ):
             return None
-        if not self.dependent.any():
+        if self.tabulated.all():
             return self.pseudo_likelihood
-        is_whole = self.constraints.free is None and not len(self.network.missing)
+        is_whole = self.constraints.free is None and not len(self.network.missing) and self.survey is None
         return by_pair(self.terms, self.network) if is_whole else None
 
     @cached_property
@@ -212,8 +222,6 @@ def _check_inputs(network: Network, taper: Taper | None) -> None:
         raise InputError(f"taper must be a Taper, such as Taper(r=2); not {taper!r}.")
     if network.n_dyads == 0:
         raise InputError("The network has no pair of nodes that could be tied.")
-    if network.n_nodes > MAX_NODES:
-        raise InputError(
-            f"The network has {network.n_nodes:,} nodes; the limit is {MAX_NODES:,}. A fit visits every dyad, and"
-            f" would need about {16 * network.n_dyads / 1e9:,.1f} GB."
-        )
+    check_size(network)
+    if len(network.missing):
+        check_by_dyad(network, "A model with unobserved dyads", "Model a part of the network.")

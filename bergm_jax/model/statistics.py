@@ -9,15 +9,17 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from bergm_jax.graph import Bitset, Node, Storage, padded_size
+from bergm_jax.graph import MAX_BITSET, Bitset, Lists, Node, Storage, padded_size
 from bergm_jax.graph.xla import fused, on_cpu, read, write
 from bergm_jax.network import Network
+from bergm_jax.network.ties import among
 from bergm_jax.terms import Term
 
 type Terms = tuple[Term, ...]
 
 # Dyads go to the device in chunks of one size, so that one compiled program serves every network in a bucket.
 _CHUNK = 8192
+BLOCK = 1 << 18  # dyads that the host handles at once
 
 
 def change_statistic(terms: Terms, graph: Storage, i: Node, j: Node) -> Float[Array, " statistics"]:
@@ -27,20 +29,20 @@ def change_statistic(terms: Terms, graph: Storage, i: Node, j: Node) -> Float[Ar
 
 
 @jax.jit
-def _vectorized(terms: Terms, graph: Bitset, dyads: Int[Array, "dyads 2"]) -> Float[Array, "dyads statistics"]:
+def _vectorized(terms: Terms, graph: Storage, dyads: Int[Array, "dyads 2"]) -> Float[Array, "dyads statistics"]:
     return jax.vmap(partial(change_statistic, terms, graph))(*dyads.T)
 
 
 @jax.jit
 def _sequential(
-    terms: Terms, graph: Bitset, plan: Int[Array, "dyads 4"], count: Array
-) -> tuple[Bitset, Float[Array, "dyads statistics"]]:
+    terms: Terms, graph: Storage, plan: Int[Array, "dyads 4"], count: Array
+) -> tuple[Storage, Float[Array, "dyads statistics"]]:
     """Each of the first `count` rows of `plan` is a dyad, a sign to toggle it by, and whether its change is wanted."""
 
-    def sweep(terms: Terms, graph: Bitset, plan: Array, count: Array) -> tuple:
+    def sweep(terms: Terms, graph: Storage, plan: Array, count: Array) -> tuple:
         shape = jax.eval_shape(change_statistic, terms, graph, count, count)
 
-        def visit(row: Array, carry: tuple[Bitset, Array]) -> tuple[Bitset, Array]:
+        def visit(row: Array, carry: tuple[Storage, Array]) -> tuple[Storage, Array]:
             i, j, sign, wanted = read(plan, row)
             graph = lax.optimization_barrier(carry[0].toggle(i, j, sign))
             change = lax.cond(
@@ -56,39 +58,52 @@ def _sequential(
 
 
 def toggled(
-    terms: Terms, graph: Bitset, dyads: np.ndarray, signs: np.ndarray | int, wanted: np.ndarray | bool = True
+    terms: Terms, graph: Storage, dyads: np.ndarray, signs: np.ndarray | int, wanted: np.ndarray | bool = True
 ) -> Float[np.ndarray, "wanted statistics"]:
     """The change statistics of the `wanted` dyads, as each in turn is added (sign 1), removed (-1) or left (0)."""
-    plan = np.zeros((max(-(-len(dyads) // _CHUNK), 1) * _CHUNK, 4), np.int32)
+    # Each call copies the graph, so a large one gets longer chunks.
+    step = _CHUNK * (16 if isinstance(graph, Lists) else 1)
+    plan = np.zeros((max(-(-len(dyads) // step), 1) * step, 4), np.int32)
     plan[: len(dyads), :2], plan[: len(dyads), 2], plan[: len(dyads), 3] = dyads, signs, wanted
     pieces = []
     # Double precision is switched on for this thread and this call alone: statistics must equal R's.
     with jax.enable_x64(True):
         terms, graph = jax.device_put((terms, graph))
-        for start in range(0, len(plan), _CHUNK):
-            chunk = plan[start : start + _CHUNK]
+        for start in range(0, len(plan), step):
+            chunk = plan[start : start + step]
             if np.any(signs) or on_cpu():
-                graph, changes = _sequential(terms, graph, chunk, np.int32(min(len(dyads) - start, _CHUNK)))
+                graph, changes = _sequential(terms, graph, chunk, np.int32(min(len(dyads) - start, step)))
             else:
                 changes = _vectorized(terms, graph, chunk[:, :2])
             pieces.append(np.asarray(changes)[chunk[:, 3] == 1])
     return np.concatenate(pieces)
 
 
-def to_graph(network: Network, ties: np.ndarray | None = None) -> Bitset:
-    return Bitset.from_ties(network.ties if ties is None else ties, padded_size(network.n_nodes), network.directed)
+def to_graph(network: Network, ties: np.ndarray | None = None, room: int = 0) -> Storage:
+    """The network, or its nodes with other `ties`, and `room` for so many ties to be added."""
+    ties, size = network.ties if ties is None else ties, padded_size(network.n_nodes)
+    if size <= MAX_BITSET:
+        return Bitset.from_ties(ties, size, network.directed)
+    pool = Lists.pool_for(max(len(ties) + room, network.n_ties), size, network.directed)
+    return Lists.from_ties(ties, size, network.directed, pool)
 
 
-def change_statistics(terms: Terms, graph: Bitset, dyads: np.ndarray) -> Float[np.ndarray, "dyads statistics"]:
+def change_statistics(terms: Terms, graph: Storage, dyads: np.ndarray) -> Float[np.ndarray, "dyads statistics"]:
     """The change statistics of many dyads at once: vectorized on an accelerator, one native loop on a CPU."""
     return toggled(terms, graph, dyads, 0)
+
+
+def toggle_changes(terms: Terms, network: Network, dyads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How the statistics change when each of `dyads` alone is toggled; and 1 where that adds a tie, else -1."""
+    signs = np.where(among(dyads, network.ties, network.n_nodes), -1, 1)
+    return signs[:, None] * change_statistics(terms, to_graph(network), dyads), signs
 
 
 def increments(
     terms: Terms, network: Network, ties: np.ndarray, wanted: np.ndarray | None = None
 ) -> Float[np.ndarray, "ties statistics"]:
     """What each of `ties` (or each `wanted` one) adds, when they are added in order to the empty network."""
-    return toggled(terms, to_graph(network, ties[:0]), ties, 1, True if wanted is None else wanted)
+    return toggled(terms, to_graph(network, ties[:0], len(ties)), ties, 1, True if wanted is None else wanted)
 
 
 def possible_ties(network: Network, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
@@ -99,10 +114,10 @@ def possible_ties(network: Network, tails: np.ndarray, heads: np.ndarray) -> np.
 
 
 def all_dyads(
-    network: Network, among: np.ndarray | None = None, block: int = 1 << 18
+    network: Network, allowed: np.ndarray | None = None, block: int = BLOCK
 ) -> Iterator[Int[np.ndarray, "dyads 2"]]:
-    """Every dyad, or those that the matrix `among` marks, in sorted order, about `block` at a time."""
+    """Every dyad, or those that the matrix `allowed` marks, in sorted order, about `block` at a time."""
     nodes = np.arange(network.n_nodes)
     for tails in np.array_split(nodes, -(-(network.n_nodes**2) // block)):
-        rows, heads = np.nonzero(possible_ties(network, tails[:, None], nodes) & (among is None or among[tails]))
+        rows, heads = np.nonzero(possible_ties(network, tails[:, None], nodes) & (allowed is None or allowed[tails]))
         yield np.column_stack([tails[rows], heads])

@@ -33,7 +33,8 @@ def arrange(listing: Listing, nodes: Any, bipartite: str | bool | None, rules: R
         raise InputError(f"The network is to be bipartite, but ties join nodes of one mode: {listing.name(within)}.")
     order = np.argsort(second, kind="stable")
     position = np.argsort(order)
-    missing = listing.missing[second[listing.missing[:, 0]] != second[listing.missing[:, 1]]]
+    tails, heads = second[listing.missing].T
+    missing = listing.missing[tails != heads]
     return replace(
         listing,
         nodes=listing.nodes.iloc[order],

@@ -123,7 +123,7 @@ def list_matrix(matrix: Any, two_mode: bool = False) -> Listing:
     else:
         two_mode = two_mode or height != width
         ids, columns = list(range(height + two_mode * width)), two_mode * height + np.arange(width)
-    ends[:, 1] = columns[ends[:, 1]]
+    ends[:, 1] = columns.take(ends[:, 1])
     observed = ~np.isnan(values)
     return Listing(
         node_table(ids),

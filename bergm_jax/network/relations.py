@@ -41,7 +41,8 @@ def relation_matrix(
     listing = select(listing, listing.ends[:, 0] != listing.ends[:, 1])
     values = np.ones(len(listing.ends)) if listing.weights is None else listing.weights
     blank = np.concatenate([listing.ends[~np.isfinite(values)], listing.missing])
-    if len(blank := listing.nodes.index.to_numpy()[blank[blank[:, 0] != blank[:, 1]]]):
+    apart = np.not_equal(*blank.T)
+    if len(blank := listing.nodes.index.to_numpy().take(blank[apart])):
         pairs = some((f"({tail}, {head})" for tail, head in blank), len(blank))
         raise InputError(f"Relation {name!r} has no finite value for {pairs}. A covariate needs one for every dyad.")
     ends = position[listing.ends] if directed else np.sort(position[listing.ends], axis=1)

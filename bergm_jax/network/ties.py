@@ -50,6 +50,16 @@ def encode(pairs: np.ndarray, n: int) -> np.ndarray:
     return pairs[:, 0].astype(np.int64) * n + pairs[:, 1]
 
 
+def decode(codes: np.ndarray, n: int) -> np.ndarray:
+    return np.column_stack(np.divmod(codes, n))
+
+
+def among(pairs: np.ndarray, others: np.ndarray, n: int) -> np.ndarray:
+    """Whether each of `pairs` is one of `others`."""
+    codes, known = encode(pairs, n), np.append(np.sort(encode(others, n)), n * n)
+    return known[np.searchsorted(known, codes)] == codes
+
+
 def settle(listing: Listing, directed: bool, rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     """The ties and the unobserved dyads. All that is unsettled is reported at once, to save the user round trips."""
     n, problems = len(listing.nodes), list[str]()
@@ -64,19 +74,16 @@ def settle(listing: Listing, directed: bool, rules: Rules) -> tuple[np.ndarray, 
     if len(arcs) < len(listing.ends) and not rules.get("repeats"):
         again = np.delete(np.arange(len(listing.ends)), first)
         problems.append(f"Ties are repeated: {listing.name(again)}. Pass repeats='merge' to count each once.")
-    unobserved = np.unique(encode(listing.missing[listing.missing[:, 0] != listing.missing[:, 1]], n))
+    tails, heads = listing.missing.T
+    unobserved = np.unique(encode(listing.missing, n)[tails != heads])
     if not directed:
         arcs, unobserved = _undirected(select(listing, first), unobserved, rules, problems)
     if len(clash := np.intersect1d(arcs, unobserved, assume_unique=True)):
-        pairs = replace(listing, ends=_decode(clash, n), rows=None).name(np.arange(len(clash)))
+        pairs = replace(listing, ends=decode(clash, n), rows=None).name(np.arange(len(clash)))
         problems.append(f"Dyads are listed both as ties and as missing: {pairs}. Remove them from one list.")
     if problems:
         raise InputError("\n".join(problems))
-    return _decode(arcs, n), _decode(unobserved, n)
-
-
-def _decode(codes: np.ndarray, n: int) -> np.ndarray:
-    return np.column_stack(np.divmod(codes, n))
+    return decode(arcs, n), decode(unobserved, n)
 
 
 def _binary(listing: Listing, rules: Rules, problems: list[str]) -> Listing:
@@ -104,7 +111,7 @@ def _undirected(
     dyads = encode(np.sort(listing.ends, axis=1), n)
     ties, which, counts = np.unique(dyads, return_inverse=True, return_counts=True)
     returned = counts[which] == 2
-    blanks, blank_counts = np.unique(encode(np.sort(_decode(unobserved, n), axis=1), n), return_counts=True)
+    blanks, blank_counts = np.unique(encode(np.sort(decode(unobserved, n), axis=1), n), return_counts=True)
     remedy = "asymmetry='either' for a tie where either arc is present, or asymmetry='both' to need both."
     if listing.first_mode is None and rule == "both" and (listing.is_matrix or listing.directed is not False):
         # An unobserved arc decides the dyad only if the other arc is not known to be absent.

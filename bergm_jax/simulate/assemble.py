@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bergm_jax.model.classes import Cells
 from bergm_jax.model.constraints import matrix
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
@@ -30,7 +31,7 @@ _FEW = 0.1  # below this share of the dyads, the free ones are listed
 def build_chain(
     model: Specification,
     theta: np.ndarray,
-    classes: np.ndarray,
+    cells: Cells,
     name: KernelName = "metropolis",
     imputing: bool = False,
 ) -> Chain:
@@ -44,12 +45,10 @@ def build_chain(
     elif kept in ("tails", "heads"):
         # The fresh end must be uniform over the nodes, as it is within one class to a mode.
         modes = (np.arange(network.n_nodes) >= (network.first_mode or network.n_nodes)).astype(int)
-        births = birth_table(network, modes, lambda dyads: np.zeros(len(dyads)))
+        births = birth_table(Cells.of(network, modes), lambda dyads: np.zeros(len(dyads)))
     else:
         graph, eta = to_graph(network), np.where(model.dependent | (name == "gibbs"), 0, model.mapping.eta(theta))
-        births = birth_table(
-            network, classes, lambda d: _log_odds(change_statistics(model.terms, graph, d) @ eta, kept)
-        )
+        births = birth_table(cells, lambda d: _log_odds(change_statistics(model.terms, graph, d) @ eta, kept))
 
     kernel: Kernel | Rewiring
     if kept is not None:

@@ -3,7 +3,7 @@
 Any table gives the right distribution, because the acceptance ratio uses the same one. A good one mixes faster.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +11,12 @@ from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph import Node, padded_size
 from bergm_jax.graph.xla import read
+from bergm_jax.model.classes import Cells
 from bergm_jax.model.density import Numbers
-from bergm_jax.model.statistics import possible_ties
-from bergm_jax.network import Network
 from bergm_jax.simulate.uniforms import Word, below, remainder, uniform
 from bergm_jax.terms.arguments import per_node
 
-_MAX_CLASSES = 96
+MAX_CLASSES = 96
 _UNIFORM_SHARE = 0.05  # so that no dyad is starved when θ moves away from the table's
 
 
@@ -63,50 +62,16 @@ class DyadList(NamedTuple):
         return 1 / self.size.astype(np.float32)
 
 
-def node_classes(network: Network, traits: Sequence[np.ndarray]) -> Int[np.ndarray, " nodes"]:
-    """Classes of nodes that the dyad-independent terms treat alike, coarsened if there are too many."""
-    nodes = np.arange(network.n_nodes)
-    if network.n_nodes <= _MAX_CLASSES:
-        return nodes
-    classes = (nodes >= (network.first_mode or 0)).astype(int)
-    for values in traits:
-        codes = np.unique(values, axis=0, return_inverse=True)[1].ravel()
-        quartiles = np.searchsorted(np.sort(codes), codes) * 4 // len(codes)
-        for split in (codes, quartiles):
-            finer = np.unique(classes * len(nodes) + split, return_inverse=True)[1]
-            if finer.max() < _MAX_CLASSES:
-                classes = finer
-                break
-    return np.unique(classes, return_inverse=True)[1]
-
-
-def class_dyads(network: Network, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pairs of classes that can be tied, as tails and heads, and one dyad that stands for each."""
-    members, ends = np.argsort(classes, kind="stable"), np.cumsum(np.bincount(classes))
-    tails, heads = np.meshgrid(members[np.append(0, ends[:-1])], members[ends - 1], indexing="ij")
-    if not network.directed:
-        tails, heads = np.minimum(tails, heads), np.maximum(tails, heads)
-    possible = possible_ties(network, tails, heads)
-    possible = possible if network.directed else np.triu(possible)
-    first, second = np.nonzero(possible)
-    return first, second, np.column_stack([tails[possible], heads[possible]])
-
-
-def birth_table(network: Network, classes: np.ndarray, log_odds: Callable[[np.ndarray], np.ndarray]) -> Births:
+def birth_table(cells: Cells, log_odds: Callable[[np.ndarray], np.ndarray]) -> Births:
     """`log_odds` gives the dyad-independent log-odds of an array of dyads."""
-    members, size = np.argsort(classes, kind="stable"), np.bincount(classes)
-    start = np.cumsum(size) - size
-    first, second, examples = class_dyads(network, classes)
+    classes, members, start, size, first, second, directed = cells
     # In an undirected class each dyad is drawn in both orders.
-    orders = 1 + ((first == second) & (not network.directed))
-    dyads = size[first] * size[second] / orders
-    odds = np.exp(-np.logaddexp(0, -np.clip(log_odds(examples), -30, 30)))
+    dyads = cells.pairs / (1 + ((first == second) & (not directed)))
+    odds = np.exp(-np.logaddexp(0, -np.clip(log_odds(cells.examples()), -30, 30)))
     chance = (1 - _UNIFORM_SHARE) * odds / (odds @ dyads) + _UNIFORM_SHARE / dyads.sum()
     threshold, alias = _alias(chance * dyads)
 
-    width = min(padded_size(network.n_nodes), _MAX_CLASSES)
-    probability = np.zeros((width, width), np.float32)
-    probability[first, second] = chance
+    width = min(padded_size(len(classes)), MAX_CLASSES)
     pairs, spare = 256 * first + second, (0, width**2 - len(first))
     return Births(
         node_class=per_node(classes.astype(np.int32)),
@@ -115,7 +80,7 @@ def birth_table(network: Network, classes: np.ndarray, log_odds: Callable[[np.nd
         cells=np.int32(len(first)),
         threshold=np.pad(threshold.astype(np.float32), spare),
         pairs=np.pad(np.column_stack([pairs, pairs[alias]]).astype(np.int32), (spare, (0, 0))),
-        probability=probability if network.directed else np.maximum(probability, probability.T),
+        probability=np.pad(cells.table(chance.astype(np.float32)), (0, width - len(size))),
     )
 
 

@@ -72,7 +72,7 @@ def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, wor
         made, graph, change, full = carry
         i, j, sign = toggle_at(made)
         graph = lax.optimization_barrier(graph.toggle(i, j, sign))
-        return made + 1, graph, change + sign * change_statistic(chain.terms, graph, i, j), full | graph.is_full(i, j)
+        return made + 1, graph, change + sign * change_statistic(chain.terms, graph, i, j), full | graph.is_full()
 
     def undo(carry: tuple) -> tuple:
         i, j, sign = toggle_at(carry[0] - 1)

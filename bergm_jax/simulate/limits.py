@@ -20,7 +20,7 @@ class Limits(NamedTuple):
     def of(cls, network: Network, free: np.ndarray | None, bounds: np.ndarray | None) -> "Limits":
         spare = 0, padded_size(network.n_nodes) - network.n_nodes
         return cls(
-            None if free is None else Bitset.from_matrix(np.pad(free, spare), network.directed),
+            None if free is None else Bitset.from_matrix(free, network.directed),
             None if bounds is None else np.pad(bounds, ((0, 0), spare, (0, 0))).astype(np.int32),
         )
 

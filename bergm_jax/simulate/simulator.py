@@ -12,10 +12,11 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.graph.xla import host
+from bergm_jax.model.classes import Cells, node_classes
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import change_statistic, to_graph
 from bergm_jax.simulate.assemble import KernelName, build_chain, focus
-from bergm_jax.simulate.births import node_classes
+from bergm_jax.simulate.births import MAX_CLASSES
 from bergm_jax.simulate.chain import Schedule, run
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.kernels import Gibbs
@@ -24,6 +25,7 @@ from bergm_jax.simulate.threads import on_cores
 
 _STAGES = 64  # records per call, fixed so that one compiled program serves runs of any length
 _STEPS_PER_CALL = 2_000_000  # so that Ctrl-C is answered soon
+_BYTES = 1 << 27  # of states that are made only to be dropped
 
 _run_one = jax.jit(run)
 _run_many = jax.jit(jax.vmap(partial(run, batched=True), in_axes=(None, 0, 0, Schedule(0, None))))  # type: ignore[arg-type]
@@ -50,10 +52,11 @@ class Simulator:
         imputing: bool = False,
     ) -> None:
         self.model, self.rng, self.vectorize, self._theta = model, rng, vectorize, theta
-        self.classes = node_classes(model.network, [b.traits for b in model.blocks if b.traits is not None])
+        traits = [block.traits for block in model.blocks if block.traits is not None]
+        self.cells = Cells.of(model.network, node_classes(model.network, traits, MAX_CLASSES))
         self._place = nullcontext if vectorize else host
         with self._place():
-            self.chain = jax.device_put(build_chain(model, theta, self.classes, kernel, imputing))
+            self.chain = jax.device_put(build_chain(model, theta, self.cells, kernel, imputing))
             self.room = Room.around(model.network, self._walks)
         if isinstance(self.chain.kernel, Gibbs):
             self.room = self.room._replace(ties=None)
@@ -88,27 +91,44 @@ class Simulator:
         ties, (free, bounds, kept) = self.model.network.ties, self.model.constraints
         if kept is not None or (bounds is not None and bounds[..., 0].any()):
             return self.start()
-        return self.start(ties[:0] if free is None else ties[~free[ties[:, 0], ties[:, 1]]])
+        return self.start(ties[:0] if free is None else ties[~free[*ties.T]])
 
     def _state(self, ties: np.ndarray, excess: np.ndarray) -> State:
-        while not self.room.holds(ties):
-            self.room = self.room.larger()
+        while not self.room.holds(self.model.network, len(ties)):
+            self.enlarge()
         with self._place():
             return jax.device_put(initial_state(self.model.network, ties, excess, self.room))
+
+    def enlarge(self) -> None:
+        self.room = self.room.larger(self.model.network)
 
     def fitted(self, state: State) -> State:
         """`state`, in the storage that is in use now."""
         return state if Room.of(state) == self.room else self._state(state.tie_array(), np.asarray(state.excess))
 
-    def run(self, states: Sequence[State], natural: np.ndarray, thin: int, records: int, keep: bool = False) -> Runs:
-        """Continue each chain at its row of `natural`, recording the excess statistics every `thin` steps."""
-        natural = np.broadcast_to(natural, (len(states), natural.shape[-1]))
-        if len(states) * thin * records > STEPS_PER_CHECKPOINT and len(states) > 8 and not self.vectorize:
+    def run(
+        self,
+        states: Sequence[State],
+        natural: np.ndarray,
+        thin: int,
+        records: int,
+        keep: bool = False,
+        resumable: bool = True,
+    ) -> Runs:
+        """Continue each chain at its row of `natural`, recording the excess statistics every `thin` steps.
+
+        A chain may have a row for each record. Unless the chains must be `resumable`, few of their last states are held
+        at once, and few are returned.
+        """
+        natural = natural if natural.ndim == 3 else natural[..., None, :]
+        natural = np.broadcast_to(natural, (len(states), *natural.shape[-2:]))
+        is_long = len(states) * thin * records > STEPS_PER_CHECKPOINT
+        is_bulky = not resumable and len(states) * sum(leaf.nbytes for leaf in jax.tree.leaves(self.home)) > _BYTES
+        if (is_long or is_bulky) and len(states) > 8 and not self.vectorize:
             halves = slice(len(states) // 2), slice(len(states) // 2, None)
-            first, second = (self.run(states[half], natural[half], thin, records, keep) for half in halves)
-            return Runs(
-                first.states + second.states, np.concatenate([first.excess, second.excess]), first.ties + second.ties
-            )
+            first, second = (self.run(states[half], natural[half], thin, records, keep, resumable) for half in halves)
+            ends = first.states + second.states if resumable else second.states[:1]
+            return Runs(ends, np.concatenate([first.excess, second.excess]), first.ties + second.ties)
         runs = Runs(*remembered(self.rng, natural, partial(self._run, states, natural, thin, records, keep)))
         self.room = Room.of(runs.states[0])
         return runs
@@ -118,14 +138,16 @@ class Simulator:
         lengths = np.diff([*range(0, records, per_call), records])
         streams = self.rng.integers(2**32, size=(len(states), len(lengths), 2), dtype=np.uint32)
         steps = (np.arange(_STAGES) < lengths[:, None]).astype(np.int32) * np.int32(thin)
-        naturals = np.repeat(natural[:, None], _STAGES, axis=1)
+        rows = np.minimum(np.arange(0, records, per_call)[:, None] + np.arange(_STAGES), natural.shape[1] - 1)
 
         def follow(job: tuple, stop: threading.Event) -> tuple[State, np.ndarray, list]:
             state, parameters, own_streams = job
             pieces, kept = [], []
-            for stream, stage_steps, length in zip(own_streams, steps, lengths, strict=True):
+            for stream, stage_rows, stage_steps, length in zip(own_streams, rows, steps, lengths, strict=True):
                 program = self.run_many if self.vectorize else _run_one
-                state, excess = program(self.chain, state, stream, Schedule(parameters, stage_steps))
+                state, excess = program(
+                    self.chain, state, stream, Schedule(parameters[..., stage_rows, :], stage_steps)
+                )
                 pieces.append(np.asarray(excess, float)[..., :length, :])
                 if keep:
                     kept.append([each.tie_array() for each in _unstacked(state)])
@@ -137,14 +159,14 @@ class Simulator:
             starts = [self.fitted(state) for state in states]
             if self.vectorize:
                 stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *starts)
-                results = [follow((stacked, naturals, streams.swapaxes(0, 1)), threading.Event())]
+                results = [follow((stacked, natural, streams.swapaxes(0, 1)), threading.Event())]
             else:
-                results = on_cores(follow, zip(starts, naturals, streams, strict=True))
+                results = on_cores(follow, zip(starts, natural, streams, strict=True))
             ends = [end for last, _, _ in results for end in _unstacked(last)]
             if not any(end.overflowed for end in ends):
                 excess = np.stack([piece for _, piece, _ in results]).reshape(len(states), records, -1)
                 return Runs(ends, excess, [list(ties) for *_, kept in results for ties in kept])
-            self.room = self.room.larger()
+            self.enlarge()
 
 
 def _unstacked(state: State) -> list[State]:

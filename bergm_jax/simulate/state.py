@@ -8,9 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from bergm_jax.graph import Bitset, Lists, Node, Storage, padded_size
+from bergm_jax.errors import DegeneracyError
+from bergm_jax.graph import MAX_BITSET, Bitset, Lists, Node, Storage, padded_size
 from bergm_jax.graph.xla import on_cpu, read, write
 from bergm_jax.network import Network
+
+_MAX_TIES = 2_000_000  # that a chain may always reach in a network too large for bits
 
 
 class Toggle(NamedTuple):
@@ -43,7 +46,7 @@ class State(NamedTuple):
 
     def toggle(self, toggle: Toggle) -> "State":
         graph = self.graph.toggle(toggle.i, toggle.j, toggle.sign)
-        full = self.overflowed | graph.is_full(toggle.i, toggle.j)
+        full = self.overflowed | graph.is_full()
         if self.ties is None:
             return State(graph, None, self.excess, full)
         ties = self.ties.toggle(toggle)
@@ -56,14 +59,14 @@ class State(NamedTuple):
         """The ties, on the host."""
         if self.ties is not None:
             return np.asarray(self.ties.ends)[: int(self.ties.count)].copy()
-        return (self.graph.matrix if isinstance(self.graph, Lists) else self.graph).tie_array()  # type: ignore[attr-defined]
+        return self.graph.tie_array()
 
 
 class Room(NamedTuple):
     """The shapes of a state's storage."""
 
     ties: int | None  # rows of the tie list
-    neighbours: int | None  # width of the neighbour lists, or None for bits alone
+    pool: int | None  # entries for the neighbour lists, or None for bits
 
     @classmethod
     def around(cls, network: Network, walks: Callable[[], bool] = lambda: True) -> "Room":
@@ -71,38 +74,43 @@ class Room(NamedTuple):
         size = padded_size(network.n_nodes)
         degrees = np.bincount(network.ties.ravel(), minlength=1) / (1 + network.directed)
         typical = (degrees**2).sum() / max(degrees.sum(), 1)
-        listed = on_cpu() and size > 256 and 3 * typical < size / 32 and walks()
+        listed = size > MAX_BITSET or (on_cpu() and size > 256 and 3 * typical < size / 32 and walks())
         every = size**2 // (1 if network.directed else 2)
         return cls(
-            min(every, _power_of_two(max(16384, 4 * network.n_ties))),
-            _power_of_two(max(64, 4 * degrees.max())) if listed else None,
+            min(every, 1 << max(16383, 3 * network.n_ties).bit_length()),
+            Lists.pool_for(network.n_ties, size, network.directed) if listed else None,
         )
 
     @classmethod
     def of(cls, state: State) -> "Room":
-        listed = state.graph.neighbours.shape[-1] if isinstance(state.graph, Lists) else None
-        return cls(None if state.ties is None else len(state.ties.ends), listed)
+        pool = state.graph.pool.shape[-1] if isinstance(state.graph, Lists) else None
+        return cls(None if state.ties is None else len(state.ties.ends), pool)
 
     def state(self, leaves: list) -> State:
         """The inverse of `State.leaves`, for a state with this room."""
-        graph = Bitset(*leaves[:2]) if self.neighbours is None else Lists(Bitset(*leaves[:2]), leaves[2])
+        graph = Bitset(*leaves[:2]) if self.pool is None else Lists(*leaves[:5])
         return State(graph, None if self.ties is None else TieList(*leaves[-4:-2]), *leaves[-2:])
 
-    def holds(self, ties: np.ndarray) -> bool:
-        busiest = np.bincount(ties.ravel(), minlength=1).max()
-        return bool(len(ties) < (self.ties or np.inf) and busiest < (self.neighbours or np.inf))
+    def holds(self, network: Network, ties: int) -> bool:
+        needed = Lists.pool_for(ties // 2, padded_size(network.n_nodes), network.directed)
+        return ties < (self.ties or np.inf) and needed <= (self.pool or np.inf)
 
-    def larger(self) -> "Room":
-        return Room(self.ties and 8 * self.ties, None)
-
-
-def _power_of_two(least: float) -> int:
-    return 1 << int(np.ceil(np.log2(least)))
+    def larger(self, network: Network) -> "Room":
+        if self.pool is None or padded_size(network.n_nodes) <= MAX_BITSET:
+            return Room(self.ties and 8 * self.ties, None)
+        most = max(_MAX_TIES, 4 * network.n_ties)
+        if self.holds(network, 2 * most):
+            raise DegeneracyError(
+                f"A simulated network passed {most:,} ties, against {network.n_ties:,} in the data: at these"
+                " coefficients the model fills the network. Pass taper=Taper() to Model."
+            )
+        pool = 2 * self.pool
+        return Room(self.ties and max(self.ties, pool // 8), pool)
 
 
 def initial_state(network: Network, ties: np.ndarray, excess: np.ndarray, room: Room) -> State:
     shape = ties, padded_size(network.n_nodes), network.directed
-    graph = Bitset.from_ties(*shape) if room.neighbours is None else Lists.from_ties(*shape, room.neighbours)
+    graph = Bitset.from_ties(*shape) if room.pool is None else Lists.from_ties(*shape, room.pool)
     listed = None
     if room.ties is not None:
         listed = TieList(np.pad(ties.astype(np.int32), ((0, room.ties - len(ties)), (0, 0))), np.int32(len(ties)))  # type: ignore[arg-type]

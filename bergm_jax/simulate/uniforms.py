@@ -20,13 +20,15 @@ class Words(NamedTuple):
     """The random words of one step. Each is computed only in the branch that asks for it."""
 
     seed: Word
+    # It differs between streams. Without it a step would have only 2³² outcomes, too few for a large network's dyads.
+    stride: Word
 
     @classmethod
     def at(cls, stream: UInt32[Array, " 2"], step: Int[Array, ""]) -> "Words":
-        return cls(mix(step.astype(jnp.uint32) + stream[0]) ^ stream[1])
+        return cls(mix(step.astype(jnp.uint32) + stream[0]) ^ stream[1], mix(stream[1]) | 1)
 
     def word(self, number: int) -> Word:
-        return mix(self.seed + jnp.uint32(number * 0x9E3779B9 % 2**32))
+        return mix(self.seed + jnp.uint32(number + 1) * self.stride)
 
 
 def below(word: Word, n: Int[Array, ""]) -> Int[Array, ""]:

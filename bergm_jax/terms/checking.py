@@ -39,7 +39,7 @@ def check_term(term: str, network: Network, seed: int = 0) -> int:
         for i, j in _dyads(trial, rng):
             expected = _difference(custom.term, adjacency, i, j, trial.directed)
             with jax.enable_x64(True):
-                graphs = Bitset.from_ties(*shape), Lists.from_ties(*shape, size)
+                graphs = Bitset.from_ties(*shape), Lists.from_ties(*shape)
                 found = [np.asarray(_change(custom, graph, i, j)) for graph in graphs]
             for change in found:
                 if not np.allclose(change, expected, rtol=1e-6, atol=1e-6):

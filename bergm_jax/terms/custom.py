@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array
 
 from bergm_jax.errors import BergmError, FormulaError, InputError, suggest
-from bergm_jax.graph import Bitset, Graph, Node, padded_size
+from bergm_jax.graph import Graph, Lists, Node, padded_size
 from bergm_jax.network import Network
 from bergm_jax.terms.arguments import check_width
 from bergm_jax.terms.term import OPERATORS, TERMS, Block, Entry, Kind, Term
@@ -102,12 +102,13 @@ class _Builder:
         if not np.isfinite(empty).all():
             raise FormulaError("Its statistic is not finite on the network with no ties.")
         closure = self.closure and dependent and network.first_mode is None
-        return Block(names, Custom(own), empty, dependent, covariate=not dependent, closure=closure)
+        traits = None if dependent else np.arange(network.n_nodes)
+        return Block(names, Custom(own), empty, dependent, covariate=not dependent, traits=traits, closure=closure)
 
 
 def _trace(term: Term, network: Network) -> tuple[int, bool]:
     """How many statistics the term has, and whether its change reads the network."""
-    graph = Bitset.from_ties(network.ties[:0], padded_size(network.n_nodes), network.directed)
+    graph = Lists.from_ties(network.ties[:0], padded_size(network.n_nodes), network.directed)
     traced = jax.make_jaxpr(lambda graph, term, i, j: term.change(graph, i, j))(graph, term, np.int32(0), np.int32(1))
     storage = set(map(id, traced.jaxpr.invars[: len(jax.tree.leaves(graph))]))
     return traced.out_avals[0].size, any(id(used) in storage for step in traced.jaxpr.eqns for used in step.invars)

@@ -90,7 +90,7 @@ def _by_attribute(
 def _among_equals(stems: list[str], values: np.ndarray, ends: Ends, network: Network, by: Any, levels: Any) -> Block:
     groups = factor(network, by, levels)
     block = _sum([f"{stem}.{groups.name}" for stem in stems], values, ends, network)
-    return block._replace(term=within_groups(block.term, groups, network.directed))
+    return block._replace(term=within_groups(block.term, groups, network))
 
 
 def _homophilous(stems: list[str], values: np.ndarray, ends: Ends, network: Network, by: Any, levels: Any) -> Block:

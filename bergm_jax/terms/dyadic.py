@@ -13,6 +13,7 @@ from bergm_jax.errors import FormulaError, suggest
 from bergm_jax.graph import Graph, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.terms.arguments import (
     LARGEST_CHANGE,
     Factor,
@@ -186,16 +187,18 @@ def relation(network: Network, name: Any) -> np.ndarray:
             f"The network has no relation {name!r}. {suggest(name, network.relations)}"
             " Attach one with relations={name: ties or matrix} when reading the network."
         )
+    check_by_dyad(network, "It")
     return network.relations[name].toarray()
 
 
-def per_dyad(values: np.ndarray) -> Term:
-    return DyadCovariate(np.pad(values, (0, padded_size(len(values)) - len(values)))[..., None])
+def per_dyad(name: str, values: np.ndarray) -> Block:
+    term = DyadCovariate(np.pad(values, (0, padded_size(len(values)) - len(values)))[..., None])
+    return Block([name], term, dependent=False, covariate=True, traits=np.arange(len(values)))
 
 
 def edgecov(network: Network, x: Any) -> Block:
     """The sum over ties of a dyadic covariate: one of the network's `relations`."""
-    return Block([f"edgecov.{x}"], per_dyad(relation(network, x)), dependent=False, covariate=True)
+    return per_dyad(f"edgecov.{x}", relation(network, x))
 
 
 def hamming(network: Network, x: Any) -> Block:
@@ -204,7 +207,7 @@ def hamming(network: Network, x: Any) -> Block:
     np.fill_diagonal(tied, False)
     empty = tied[: network.first_mode, network.first_mode :].sum() if network.first_mode else tied.sum()
     empty = empty / 2 if Kind.of(network) == Kind.UNDIRECTED else empty
-    return Block([f"hamming.{x}"], per_dyad(1.0 - 2 * tied), empty=float(empty), dependent=False)
+    return per_dyad(f"hamming.{x}", 1.0 - 2 * tied)._replace(empty=float(empty), covariate=False)
 
 
 for _build in (edges, density, meandeg, nodematch, absdiff, smalldiff, edgecov, hamming):

@@ -68,11 +68,11 @@ def asymmetric(network: Network, attr: Any = None, diff: Any = False, levels: An
 def dyadcov(network: Network, x: Any) -> Block:
     """A relation's upper triangle, summed over mutual dyads, over those with only i → j for i < j (`utri`), and over
     those with only the reverse (`ltri`). Without direction it equals `edgecov`."""
-    weight = per_dyad(relation(network, x))
+    weight = per_dyad(f"dyadcov.{x}", relation(network, x))
     if not network.directed:
-        return Block([f"dyadcov.{x}"], weight, dependent=False, covariate=True)
+        return weight
     names = [f"dyadcov.{x}.{state}" for state in ("mutual", "utri", "ltri")]
-    return Block(names, DyadStates(weight), reciprocal=True, covariate=True)
+    return Block(names, DyadStates(weight.term), reciprocal=True, covariate=True)
 
 
 TERMS.update(

@@ -13,6 +13,8 @@ from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph import Bitset, Direction, Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
+from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.terms.arguments import Factor, per_node
 from bergm_jax.terms.term import Term
 
@@ -95,33 +97,49 @@ class Renumbered(Term):
 
 def tie_set(allowed: np.ndarray, directed: bool) -> Bitset:
     """The dyads that a matrix marks, in either order if they have no direction."""
-    allowed = allowed if directed else allowed | allowed.T
-    return Bitset.from_matrix(np.pad(allowed, (0, padded_size(len(allowed)) - len(allowed))), directed)
+    return Bitset.from_matrix(allowed if directed else allowed | allowed.T, directed)
 
 
-def within_groups(term: Term, groups: Factor, directed: bool, diff: bool = False) -> Term:
+def within_groups(term: Term, groups: Factor, network: Network, diff: bool = False) -> Term:
     """`term` on the ties between nodes of the same level; with `diff`, for each level apart."""
-    allowed = tie_set((groups.codes[:, None] == groups.codes) & (groups.codes >= 0), directed)
+    check_by_dyad(network, "With an attribute, it")
+    allowed = tie_set((groups.codes[:, None] == groups.codes) & (groups.codes >= 0), network.directed)
     term = Filtered(term, allowed, allowed)
     return ByLevel(term, per_node(groups.indicators())) if diff else term
+
+
+def _remasked(term: Term, change: Callable[[Bitset], Bitset]) -> Term:
+    """`term` with the mask of each filter in it changed."""
+
+    def visit(node: Any) -> Any:
+        if not isinstance(node, Filtered):
+            return node
+        return dataclasses.replace(node, term=_remasked(node.term, change), mask=change(node.mask))
+
+    return jax.tree.map(visit, term, is_leaf=lambda node: isinstance(node, Filtered))
+
+
+def _places(members: np.ndarray, size: int, outside: int) -> np.ndarray:
+    places = np.full(size, outside, np.int32)
+    places[members] = np.arange(len(members))
+    return places
 
 
 def induced(term: Term, members: np.ndarray, directed: bool, allowed: Bitset) -> Term:
     """`term`, which was built for the subgraph of `members`, as a term of the whole network."""
     size = allowed.degrees.shape[-1]
 
-    def is_filtered(node: Any) -> bool:
-        return isinstance(node, Filtered)
-
-    def lifted(node: Any) -> Any:
-        if not is_filtered(node):
-            return node
-        ties = members[node.mask.tie_array()]
+    def lifted(mask: Bitset) -> Bitset:
+        ties = members[mask.tie_array()]
         ties = ties if directed == allowed.directed else np.concatenate([ties, ties[:, ::-1]])
-        inner = jax.tree.map(lifted, node.term, is_leaf=is_filtered)
-        return dataclasses.replace(node, term=inner, mask=Bitset.from_ties(ties, size, allowed.directed))
+        return Bitset.from_ties(ties, size, allowed.directed)
 
-    places = np.zeros(size, np.int32)
-    places[members] = np.arange(len(members))
-    numbering = Numbering(per_node(members.astype(np.int32)), places, directed)
-    return Filtered(Renumbered(jax.tree.map(lifted, term, is_leaf=is_filtered), numbering), allowed, allowed)
+    numbering = Numbering(per_node(members.astype(np.int32)), _places(members, size, 0), directed)
+    return Filtered(Renumbered(_remasked(term, lifted), numbering), allowed, allowed)
+
+
+def confined(term: Term, members: np.ndarray, n_nodes: int, directed: bool) -> Term:
+    """The reverse: a term of the whole network, for storage that holds only `members`. Its last row must be spare."""
+    places = _places(members, padded_size(n_nodes), padded_size(len(members)) - 1)
+    masked = _remasked(term, lambda mask: Bitset.from_matrix(mask.matrix()[np.ix_(members, members)], directed))
+    return Renumbered(masked, Numbering(places, per_node(members.astype(np.int32)), directed))

@@ -33,7 +33,7 @@ def triples(name: str, network: Network, attr: Any = None, diff: Any = False, le
         return Block([name], term, closure=True)
     groups, diff = factor(network, attr, levels), flag(diff, "diff")
     names = groups.names(name) if diff else [f"{name}.{groups.name}"]
-    return Block(names, within_groups(term, groups, network.directed, diff), traits=groups.codes, closure=True)
+    return Block(names, within_groups(term, groups, network, diff), traits=groups.codes, closure=True)
 
 
 def closed_ties(name: str, kind: str, network: Network, attr: Any = None, levels: Any = None) -> Block:
@@ -43,7 +43,7 @@ def closed_ties(name: str, kind: str, network: Network, attr: Any = None, levels
     if attr is None:
         return block
     groups = factor(network, attr, levels)
-    term = within_groups(block.term, groups, network.directed)
+    term = within_groups(block.term, groups, network)
     return block._replace(names=[f"{name}.{groups.name}"], term=term, traits=groups.codes)
 
 

@@ -12,7 +12,7 @@ from bergm_jax.graph import Bitset, Direction, Lists, Neighbours
 from bergm_jax.graph.xla import read, total, write
 
 SIZE = 64
-STORAGES = {"bits": Bitset.from_ties, "lists": partial(Lists.from_ties, width=SIZE)}
+STORAGES = {"bits": Bitset.from_ties, "lists": Lists.from_ties, "wrapped": partial(Lists.from_ties, words=1)}
 each_storage = pytest.mark.parametrize("storage", STORAGES)
 each_direction = pytest.mark.parametrize("directed", [False, True])
 
@@ -100,15 +100,19 @@ def test_a_batched_sum_ends_when_one_row_is_empty_and_another_is_not():
 
 
 @each_direction
-def test_bits_give_back_their_ties(directed):
+@each_storage
+def test_storage_gives_back_its_ties(storage, directed):
     ties = ties_of(random_matrix(1, 0.2, directed), directed)
-    np.testing.assert_array_equal(Bitset.from_ties(ties, SIZE, directed).tie_array(), ties)
+    assert sorted(STORAGES[storage](ties, SIZE, directed).tie_array().tolist()) == ties.tolist()
 
 
-def test_lists_say_when_a_node_has_no_room():
-    graph = Lists.from_ties(np.array([[0, 1], [0, 2]]), 32, False, width=2)
-    assert graph.is_full(jnp.int32(0), jnp.int32(3))
-    assert not graph.is_full(jnp.int32(1), jnp.int32(3))
+@pytest.mark.parametrize(("pool", "fits"), [(4096, True), (200, False)])
+def test_a_list_that_outgrows_its_span_moves_until_the_pool_is_full(pool, fits):
+    star = np.array([[0, k, 1] for k in range(1, SIZE)], np.int32)
+    graph = Lists.from_ties(star[:0, :2], SIZE, False, pool)
+    graph = jax.jit(lambda graph: lax.scan(lambda graph, move: (graph.toggle(*move), None), graph, star)[0])(graph)
+    assert graph.is_full() != fits
+    assert not fits or sorted(graph.tie_array().tolist()) == star[:, :2].tolist()
 
 
 @pytest.mark.parametrize("length", [1, 33, 257, 1000])

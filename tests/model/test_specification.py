@@ -22,7 +22,7 @@ SQUARE = [(0, 1), (1, 2), (2, 3), (0, 3), (0, 2)]
         ("edges + edges", FLORENCE, bj.IdentificationError, "more than once"),
         ("nodecov('age')", small_network(4, SQUARE, age=[1, 2, None, 4]), bj.InputError, "no value for node 2"),
         ("edges", pd.DataFrame(SQUARE), bj.InputError, "read_network"),
-        ("edges", small_network(10_001, SQUARE), bj.InputError, "limit is 10,000.*GB"),
+        ("edges", small_network(200_001, SQUARE), bj.InputError, "limit is 200,000"),
     ],
 )
 def test_model_is_refused_at_once_with_the_cause(formula, network, error, message):

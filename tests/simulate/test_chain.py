@@ -62,12 +62,12 @@ def test_stationary_distribution_equals_enumeration(case, kernel, vectorize):
 @pytest.mark.parametrize("case", [undirected, directed])
 def test_neighbour_lists_give_the_same_distribution(case):
     model, theta, statistics, _ = case()
-    assert_stationary(model, theta, statistics @ theta, Room(64, 8))
+    assert_stationary(model, theta, statistics @ theta, Room(64, 1024))
 
 
 def test_storage_that_overflows_is_enlarged_and_nothing_is_cut_off():
     model, theta, statistics, _ = undirected()
-    assert_stationary(model, theta, statistics @ theta, Room(6, 4))
+    assert_stationary(model, theta, statistics @ theta, Room(6, 1024))
 
 
 def test_tapered_chain_equals_enumeration():
@@ -106,7 +106,7 @@ ring = [(k, (k + step) % 1500) for k in range(1500) for step in (1, 2)]
 model = bj.Model("edges + kstar(2) + gwesp(0.25, fixed=TRUE)", bj.Network.from_edges(ring, directed=False))
 from bergm_jax.simulate.simulator import Simulator
 simulator = Simulator(model._specification, np.array([-7.0, 0, 0]), np.random.default_rng(0))
-for room in (simulator.room, simulator.room.larger()):
+for room in (simulator.room, simulator.room.larger(model.network)):
     simulator.room = room
     simulator.run([simulator.start()], np.array([-7.0, 0, 0, 0, 0, 0]), 10, 1)
 """

@@ -69,7 +69,7 @@ def changes_of(terms, graph, dyads, batched):
 def wrong_statistics(kind, n_dyads, storage, double, batched):
     blocks, networks, dyads, expected, _ = trials(kind, n_dyads)
     terms, names = tuple(block.term for block in blocks), np.concatenate([block.names for block in blocks])
-    build = Bitset.from_ties if storage == "bits" else partial(Lists.from_ties, width=16)
+    build = Bitset.from_ties if storage == "bits" else Lists.from_ties
     with jax.enable_x64(double):
         graphs = [build(network.ties, padded_size(N_NODES), network.directed) for network in networks]
         found = np.array([changes_of(terms, *trial, batched) for trial in zip(graphs, dyads, strict=True)])

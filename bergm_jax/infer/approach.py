@@ -1,0 +1,45 @@
+"""A quick way toward the mode of a large network's model, whose pseudo-likelihood may be hundreds of sds off.
+
+The coefficients are steered every half sweep so that the chains keep the observed statistics, while the rest of the
+network relaxes to what the model makes of them (after Byshkin and others 2018). The covariance of the chains' own short
+moves says how hard to steer.
+"""
+
+import numpy as np
+
+from bergm_jax.model.prior import Prior
+from bergm_jax.simulate.mixing import sweep
+from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.state import State
+
+_CHAINS, _RECORDS = 2, 32
+_EPOCHS = 16, 16, 32, 64, 128, 256, 512  # turns, of half a sweep each
+_MEMORY = 0.85
+
+
+def approach(simulator: Simulator, prior: Prior, z: np.ndarray) -> tuple[np.ndarray, list[State]]:
+    """A point near the mode, in the prior's coordinates, and chains that have settled there."""
+    model, imputer, thin = simulator.model, simulator.imputer, sweep(simulator) // (2 * _RECORDS) + 1
+    states, completions = [simulator.start()] * _CHAINS, [imputer.start()] * _CHAINS if imputer else []
+    theta, to_theta, own = prior.expand(z)
+    local = model.pseudo_likelihood.expand(model.mapping.eta(theta)).information
+    diffusion, step, data, centre = local, 0 * z, 0 * model.observed, z
+    for turns in _EPOCHS:
+        visited = []
+        for _ in range(turns):
+            theta, to_theta, own = prior.expand(z + step)
+            states, excess, _ = simulator.run(states, model.natural(theta), thin, _RECORDS)
+            if imputer is not None:
+                completions, filled, _ = imputer.run(completions, model.natural(theta), thin, _RECORDS)
+                data = filled[:, -1].mean(0)
+            moves = np.diff(excess, axis=1).reshape(-1, len(data))
+            diffusion = _MEMORY * diffusion + (1 - _MEMORY) * _RECORDS * np.atleast_2d(np.cov(moves.T))
+            jacobian = to_theta.T @ model.mapping.jacobian(theta)
+            metric = own.information + jacobian @ (diffusion + 0.02 * local) @ jacobian.T
+            visited.append(z + step)
+            step = np.linalg.solve(metric, own.gradient - jacobian @ (excess[:, -1].mean(0) - data))
+            z = z + 0.2 * step
+        last, centre = centre, np.mean(visited[turns // 2 :], axis=0)
+        if (centre - last) @ metric @ (centre - last) < 1 + len(z) / 4:
+            break
+    return centre, states

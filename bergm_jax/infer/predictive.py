@@ -7,7 +7,7 @@ from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.ladder import Ladder, is_one_kind, ladder_axis
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.assemble import KernelName
-from bergm_jax.simulate.mixing import SLOWEST, Trace, settle
+from bergm_jax.simulate.mixing import SLOWEST, Trace, settle, sweep
 from bergm_jax.simulate.simulator import Simulator
 
 type Networks = tuple[np.ndarray, list[np.ndarray]]  # the excess statistics of each, and its ties
@@ -18,7 +18,9 @@ _SPACING = 1.5
 
 def _mixing(simulator: Simulator, natural: np.ndarray, chains: int) -> Trace | None:
     """Chains begun at the data, once they have mixed; None if they miss networks that the taper leaves a share."""
-    is_tapered, wanted = np.split(natural, 2)[1].any(), max(100, 10 * chains)
+    is_tapered = np.split(natural, 2)[1].any()
+    # Networks are dear when they are large, and fewer must do to measure the spacing.
+    wanted = max(100 if sweep(simulator) < 10_000 else 0, 10 * chains)
     trace = settle(simulator, [simulator.start()] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1))
     if is_tapered:
         return trace if trace.mixed and is_one_kind(simulator, natural, trace) else None

@@ -32,6 +32,11 @@ def log_taper(tau: Numbers, statistics: Numbers, centre: Numbers = 0.0) -> Numbe
     return taper_terms(tau, statistics - centre).sum(-1)
 
 
+def log_ratio(eta: Numbers, tau: Numbers, excess: Numbers, change: Numbers) -> Numbers:
+    """Each statistic's share of the rise in the log density, when `change` is added to `excess`."""
+    return (eta - tau * (2 * excess + change)) * change
+
+
 def features(excess: Numbers) -> Numbers:
     """The sufficient statistics whose natural parameters are η followed by τ."""
     return namespace(excess).concatenate([excess, taper_terms(1.0, excess)], axis=-1)

@@ -1,6 +1,6 @@
 """Choosing the moves that suit a model."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,16 +10,7 @@ from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
 from bergm_jax.simulate.births import Births, DyadList, birth_table
 from bergm_jax.simulate.chain import Chain
-from bergm_jax.simulate.kernels import (
-    BIRTH_OR_DEATH,
-    CLOSE_OR_OPEN,
-    RECIPROCATE,
-    Closing,
-    Focused,
-    Gibbs,
-    Kernel,
-    Metropolis,
-)
+from bergm_jax.simulate.kernels import Focused, Gibbs, Kernel, Metropolis
 from bergm_jax.simulate.limits import Limits
 from bergm_jax.simulate.rewiring import Rewiring
 
@@ -63,29 +54,15 @@ def _log_odds(predictor: np.ndarray, kept: str | None) -> np.ndarray:
     return predictor if kept is None else predictor - predictor.max() - 2
 
 
-def _closes(model: Specification) -> bool:
-    return any(block.closure for block in model.blocks) and model.network.first_mode is None
+def _metropolis(model: Specification, births: Births | DyadList) -> Metropolis:
+    closes = any(block.closure for block in model.blocks) and model.network.first_mode is None
+    returns = any(block.reciprocal for block in model.blocks) and model.network.directed
+    shares = np.array([1, closes, returns / 2], np.float32)
+    return Metropolis(births, shares / shares.sum(), closes, returns)  # type: ignore[arg-type]
 
 
-def _metropolis(model: Specification, births: Births | DyadList) -> Kernel:
-    if _closes(model) and not model.network.directed:
-        return Closing(births, np.array([0.2, 0.4], np.float32))  # type: ignore[arg-type]
-    return Metropolis(births, *_turns(model))
-
-
-def _turns(model: Specification) -> tuple[Any, Any]:
-    """The cycle of moves, and the odds of a death."""
-    cycle = np.full(8, BIRTH_OR_DEATH, np.int32)
-    if _closes(model):
-        cycle[[2, 5, 7]] = CLOSE_OR_OPEN
-    if any(block.reciprocal for block in model.blocks) and model.network.directed:
-        cycle[[0, 4]] = RECIPROCATE
-    # Ties that other ties hold in place survive most proposals, so deaths need more of them.
-    return cycle, np.float32(1.5 if model.dependent.any() else 1)
-
-
-def focus(model: Specification, chain: Chain, period: int) -> Chain:
+def focus(chain: Chain, period: int) -> Chain:
     """The chain with moves that dwell on the densest part of the network, if it has any to close two-paths."""
-    if not _closes(model) or not isinstance(chain.kernel, Metropolis | Closing):
+    if not (isinstance(chain.kernel, Metropolis) and chain.kernel.closes):
         return chain
-    return chain._replace(kernel=Focused(chain.kernel.births, *_turns(model), np.int32(period)))  # type: ignore[arg-type]
+    return chain._replace(kernel=Focused(chain.kernel, np.int32(period)))  # type: ignore[arg-type]

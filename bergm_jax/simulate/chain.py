@@ -8,13 +8,15 @@ from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
 from bergm_jax.graph.xla import fused, read, total, write
-from bergm_jax.model.density import taper_terms
+from bergm_jax.model.density import log_ratio
 from bergm_jax.model.statistics import Terms, change_statistic
-from bergm_jax.simulate.kernels import Kernel
+from bergm_jax.simulate.kernels import Kernel, Turn
 from bergm_jax.simulate.limits import Limits
 from bergm_jax.simulate.rewiring import Rewiring
 from bergm_jax.simulate.state import State, Toggle
-from bergm_jax.simulate.uniforms import Words, mix, uniform
+from bergm_jax.simulate.uniforms import Words, coin, mix, uniform
+
+type _Walk = tuple[Array, State, Toggle, Array]  # the step, the state, its pending toggle, and the direction
 
 
 class Chain(NamedTuple):
@@ -30,23 +32,19 @@ class Schedule(NamedTuple):
     steps: Int[Array, " stages"]
 
 
-def _log_ratio(eta: Array, tau: Array, excess: Array, change: Array) -> Array:
-    return total(eta * change + (taper_terms(tau, excess + change) - taper_terms(tau, excess)))
-
-
-def step(chain: Chain, state: State, eta: Array, tau: Array, count: Array, words: Words) -> tuple[Toggle, Array]:
+def step(chain: Chain, state: State, eta: Array, tau: Array, turn: Turn) -> tuple[Toggle, Array]:
     """The toggle to make next, and the excess statistics once it is made."""
     kernel = chain.kernel
     assert isinstance(kernel, Kernel)
-    move = kernel.propose(state, count, words)
+    move = kernel.propose(state, turn)
     sign = jnp.where(move.death, jnp.int32(-1), jnp.int32(1))
     legal = (move.hastings > 0) & chain.limits.may_vary(move.i, move.j)
     legal &= chain.limits.in_bounds(state.graph, move.i, move.j, sign)
 
     def weigh() -> tuple[Array, Array]:
         change = sign * change_statistic(chain.terms, state.graph, move.i, move.j)
-        ratio = jnp.exp(_log_ratio(eta, tau, state.excess, change)) * move.hastings
-        accept = lax.optimization_barrier(kernel.accepts(ratio, uniform(words.word(0))))
+        ratio = jnp.exp(total(log_ratio(eta, tau, state.excess, change))) * move.hastings
+        accept = lax.optimization_barrier(kernel.accepts(ratio, uniform(turn.words.word(0))))
         return sign * accept, jnp.where(accept, state.excess + change, state.excess)
 
     made, excess = lax.cond(legal, weigh, lambda: (jnp.int32(0), state.excess))
@@ -83,7 +81,7 @@ def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, wor
     accept = made == 2 * move.count
     for i, j in dyads.reshape(-1, 2):
         accept &= chain.limits.in_bounds(graph, i, j, 0)
-    accept &= uniform(words.word(0)) < jnp.exp(_log_ratio(eta, tau, state.excess, change)) * move.hastings
+    accept &= uniform(words.word(0)) < jnp.exp(total(log_ratio(eta, tau, state.excess, change))) * move.hastings
     accept, graph = lax.optimization_barrier((accept, graph))
     graph = lax.while_loop(lambda carry: carry[0] > 0, undo, (made * ~accept, graph))[1]
 
@@ -100,26 +98,28 @@ def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched:
         eta, tau = jnp.split(read(schedule.natural, s), 2)
         substream, until = mix(stream + mix(s.astype(jnp.uint32))), first + read(schedule.steps, s)
 
-        def advance(carry: tuple[Array, State, Toggle]) -> tuple[Array, State, Toggle]:
+        def advance(carry: _Walk) -> _Walk:
             # XLA copies an array that is read after it is written. So a toggle is applied at the start of the
             # next step, and the barrier keeps its writes from being fused into later reads.
-            count, state, pending = carry
+            count, state, pending, falling = carry
             if isinstance(chain.kernel, Rewiring):
-                return count + 1, rewire(chain, state, eta, tau, count, Words.at(substream, count)), pending
+                return count + 1, rewire(chain, state, eta, tau, count, Words.at(substream, count)), pending, falling
             if batched:
                 state = state.toggle(pending)
             else:
                 state = lax.cond(pending.sign != 0, State.toggle, lambda state, _: state, state, pending)
             state = lax.optimization_barrier(state)
             count = chain.kernel.skip(state, substream, count)
-            toggle, excess = step(chain, state, eta, tau, count, lax.optimization_barrier(Words.at(substream, count)))
-            return count + 1, state._replace(excess=excess), toggle
+            turn = Turn(count, lax.optimization_barrier(Words.at(substream, count)), falling)
+            toggle, excess = step(chain, state, eta, tau, turn)
+            return count + 1, state._replace(excess=excess), toggle, falling ^ (toggle.sign == 0)
 
-        def unfinished(carry: tuple[Array, State, Toggle]) -> Array:
+        def unfinished(carry: _Walk) -> Array:
             # Under `vmap` a condition that differs between chains would select whole states on every step.
             return carry[0] < until if batched else (carry[0] < until) & ~carry[1].overflowed
 
-        _, state, pending = lax.while_loop(unfinished, advance, (first, state, pending))
+        # With its direction drawn afresh, a stage as a whole is reversible, as the exchange algorithm needs.
+        _, state, pending, _ = lax.while_loop(unfinished, advance, (first, state, pending, coin(mix(substream[0]))))
         return until & 7, state, pending, write(records, state.excess, s)
 
     zero, stages = jnp.int32(0), len(schedule.steps)

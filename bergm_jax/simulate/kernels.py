@@ -1,7 +1,6 @@
 """How the next dyad is chosen, and when its toggle is accepted."""
 
 from abc import abstractmethod
-from functools import partial
 from typing import NamedTuple
 
 import equinox as eqx
@@ -15,7 +14,6 @@ from bergm_jax.simulate.births import Births, DyadList
 from bergm_jax.simulate.state import State, TieList
 from bergm_jax.simulate.uniforms import Words, below, coin, uniform
 
-BIRTH_OR_DEATH, CLOSE_OR_OPEN, RECIPROCATE = range(3)
 _FOCUS = 4
 
 
@@ -27,11 +25,17 @@ class Move(NamedTuple):
     hastings: Float[Array, ""]  # the chance of proposing the way back over that of this move; 0 for no move
 
 
+class Turn(NamedTuple):
+    step: Int[Array, ""]
+    words: Words
+    falling: Bool[Array, ""]  # the chain's direction, which each refused move reverses
+
+
 class Kernel(eqx.Module):
     """A kernel may use the words numbered 1 and up."""
 
     @abstractmethod
-    def propose(self, state: State, step: Array, words: Words) -> Move: ...
+    def propose(self, state: State, turn: Turn) -> Move: ...
 
     @abstractmethod
     def accepts(self, ratio: Float[Array, ""], u: Float[Array, ""]) -> Bool[Array, ""]: ...
@@ -50,8 +54,8 @@ class Gibbs(Kernel):
 
     dyads: Births | DyadList
 
-    def propose(self, state: State, step: Array, words: Words) -> Move:
-        i, j = self.dyads.draw(*map(words.word, (1, 2, 3)))
+    def propose(self, state: State, turn: Turn) -> Move:
+        i, j = self.dyads.draw(*map(turn.words.word, (1, 2, 3)))
         move = Move(i, j, jnp.int32(0), state.graph.has(i, j) == 1, (i != j).astype(jnp.float32))
         return _canonical(state.graph, move)
 
@@ -62,74 +66,40 @@ class Gibbs(Kernel):
 class Metropolis(Kernel):
     """Moves that suit sparse networks, where a random dyad is nearly always an unlikely birth.
 
-    Each kind of move is reversible by itself. They take turns as `cycle` says: a fixed order is predicted by a
-    CPU and shared by all chains under `vmap`.
+    The death of a uniform tie undoes a birth that is proposed in any of three ways: where the attributes make one
+    likely, where it closes a two-path, or where it returns a tie. Births follow births, and deaths follow deaths, until
+    one is refused. Such a lifted chain (Turitsyn, Chertkov and Vucelja 2011) diffuses about twice as fast.
     """
 
     births: Births | DyadList
-    cycle: Int[Array, " 8"]
-    death_odds: Float[Array, ""]  # of proposing a death rather than a birth
+    shares: Float[Array, " 3"]  # of the three ways
+    closes: bool = eqx.field(static=True)
+    returns: bool = eqx.field(static=True)
 
-    def propose(self, state: State, step: Array, words: Words) -> Move:
-        return self._move(state, read(self.cycle, step & 7), words, 1)
-
-    def _move(self, state: State, kind: Array, words: Words, least: Array | int) -> Move:
-        assert state.ties is not None
-        close = partial(_close_or_open, least=least)
-        moves: list = [self._birth_or_death, close, _reciprocate][: 2 + state.graph.directed]
-        branches = [partial(move, state.graph, state.ties, words) for move in moves]
-        return _canonical(state.graph, lax.switch(kind, branches))
-
-    def accepts(self, ratio: Array, u: Array) -> Array:
-        return u < ratio
-
-    def _birth_or_death(self, graph: Storage, ties: TieList, words: Words) -> Move:
-        """The death of a uniform tie, or a birth where the attributes make one likely."""
-
-        def death() -> Move:
-            slot, i, j = _uniform_tie(ties, words)
-            return Move(i, j, slot, jnp.bool_(True), self.births.chance(i, j) * ties.count / self.death_odds)
-
-        def birth() -> Move:
-            i, j = self.births.draw(*map(words.word, (1, 3, 4)))
-            hastings = self.death_odds / (self.births.chance(i, j) * (ties.count + 1))
-            return Move(i, j, jnp.int32(0), jnp.bool_(False), jnp.where((i != j) & (graph.has(i, j) == 0), hastings, 0))
-
-        return lax.cond(uniform(words.word(2)) * (1 + self.death_odds) > 1, death, birth)
-
-
-class Closing(Kernel):
-    """For sparse undirected networks with closure: the death of any tie undoes a birth by attributes or by a two-path.
-
-    Summing over both ways costs a pass over the shared partners, and repays it with more triangles accepted.
-    """
-
-    births: Births | DyadList
-    shares: Float[Array, " 2"]  # of the steps that propose a birth by attributes, and by closing a two-path
-
-    def propose(self, state: State, step: Array, words: Words) -> Move:
-        graph, ties, u = state.graph, state.ties, uniform(words.word(3))
+    def propose(self, state: State, turn: Turn) -> Move:
+        graph, ties, (_, words, death) = state.graph, state.ties, turn
         assert ties is not None
-        by_table, by_path = self.shares
-        death = u > by_table + by_path
+        u, (by_table, by_path, _) = uniform(words.word(3)), self.shares
+
+        def from_table() -> tuple[Node, Node, Array]:
+            return *self.births.draw(*map(words.word, (1, 2, 4))), jnp.int32(0)
 
         def along_a_tie() -> tuple[Node, Node, Array]:
             slot, a, b, onward = _oriented_tie(graph, ties, words)
-            rest = graph.without(a, b)
-            here = rest.degree(b, onward)
-            walk = (ties.count > 0) & ~death & (here > 0)
-            stay = jnp.where(death & (ties.count > 0), b, a)
-            return a, lax.cond(walk, lambda: rest.neighbour(b, onward, below(words.word(2), here)), lambda: stay), slot
+            j, returning = jnp.where(death, b, a), self.returns & ~death & (u > by_table + by_path)
+            if self.closes:
+                rest, stay = graph.without(a, b), j
+                here = rest.degree(b, onward)
+                walks = ~death & ~returning & (here > 0)
+                j = lax.cond(walks, lambda: rest.neighbour(b, onward, below(words.word(2), here)), lambda: stay)
+            i = jnp.where(returning, b, a)
+            return i, jnp.where(ties.count > 0, j, i), slot
 
-        i, j, slot = lax.cond(
-            u > by_table, along_a_tie, lambda: (*self.births.draw(*map(words.word, (1, 2, 4))), jnp.int32(0))
-        )
+        i, j, slot = lax.cond(death | (u > by_table), along_a_tie, from_table)
 
         def hastings() -> Array:
-            ends, others = (Neighbours(i), Neighbours(j)), (ties.count - death).astype(jnp.float32)
-            paths = graph.sum(lambda k: 1 / (graph.degree(k) - 1).astype(jnp.float32), *ends)
-            birth = by_table * self.births.chance(i, j) + by_path * paths / jnp.maximum(others, 1)
-            ratio = birth * (others + 1) / (1 - by_table - by_path)
+            others = (ties.count - death).astype(jnp.float32)
+            ratio = self._birth_chance(graph, i, j, others) * (others + 1)
             return jnp.where(death, ratio, 1 / ratio).astype(jnp.float32)
 
         legal = (i != j) & (graph.has(i, j) == death)
@@ -138,8 +108,23 @@ class Closing(Kernel):
     def accepts(self, ratio: Array, u: Array) -> Array:
         return u < ratio
 
+    def _birth_chance(self, graph: Storage, i: Node, j: Node, others: Array) -> Array:
+        """That this birth is the one proposed, in the network of the `others` ties."""
 
-class Focused(Metropolis):
+        def paths(onward: Direction, arriving: int) -> Array:
+            ends = Neighbours(i), Neighbours(j, onward.reverse)
+            return graph.sum(lambda k: 1 / (graph.degree(k, onward) - arriving).astype(jnp.float32), *ends)
+
+        by_table, by_path, by_return = self.shares
+        along = by_return * graph.has(j, i) if self.returns else 0
+        if self.closes and graph.directed:
+            along += by_path * (paths(Direction.OUT, 0) + paths(Direction.IN, 1)) / 2
+        elif self.closes:
+            along += by_path * paths(Direction.OUT, 1)
+        return by_table * self.births.chance(i, j) + along / jnp.maximum(others, 1)
+
+
+class Focused(Kernel):
     """For networks whose slow part is a clique among many other ties.
 
     After eight ordinary steps, the rest of each `period` only closes and opens two-paths among nodes of high degree.
@@ -147,12 +132,17 @@ class Focused(Metropolis):
     multiple of the period, a power of two.
     """
 
+    ordinary: Metropolis
     period: Int[Array, ""]
 
-    def propose(self, state: State, step: Array, words: Words) -> Move:
-        is_ordinary = step & (self.period - 1) < 8
-        kind = jnp.where(is_ordinary, read(self.cycle, step & 7), CLOSE_OR_OPEN)
-        return self._move(state, kind, words, jnp.where(is_ordinary, 1, _FOCUS))
+    def propose(self, state: State, turn: Turn) -> Move:
+        is_ordinary = turn.step & (self.period - 1) < 8
+        return lax.cond(
+            is_ordinary, lambda: self.ordinary.propose(state, turn), lambda: _close_or_open(state, turn.words)
+        )
+
+    def accepts(self, ratio: Array, u: Array) -> Array:
+        return self.ordinary.accepts(ratio, u)
 
     def skip(self, state: State, stream: Array, step: Array) -> Array:
         def is_idle(step: Array) -> Array:
@@ -164,42 +154,28 @@ class Focused(Metropolis):
         return lax.while_loop(is_idle, lambda step: step + 1, step)
 
 
-def _uniform_tie(ties: TieList, words: Words) -> tuple[Array, Node, Node]:
-    slot = below(words.word(1), ties.count)
-    return slot, read(ties.ends, slot, 0), read(ties.ends, slot, 1)
-
-
-def _tie_ratio(ties: TieList, death: Array) -> Array:
-    """The number of ties before the move over that after it."""
-    return ties.count.astype(jnp.float32) / (ties.count + jnp.where(death, -1, 1))
-
-
 def _oriented_tie(graph: Storage, ties: TieList, words: Words) -> tuple[Array, Node, Node, Array]:
     """A uniform tie's slot, the end that stays, the end to walk on from, and in which direction."""
-    (slot, a, b), flip = _uniform_tie(ties, words), coin(words.word(1))
+    slot, flip = below(words.word(1), ties.count), coin(words.word(1))
+    a, b = read(ties.ends, slot, 0), read(ties.ends, slot, 1)
     if graph.directed:
         return slot, a, b, flip.astype(jnp.int32)
     return slot, jnp.where(flip, a, b), jnp.where(flip, b, a), jnp.int32(Direction.OUT)
 
 
-def _close_or_open(graph: Storage, ties: TieList, words: Words, least: Array | int) -> Move:
+def _close_or_open(state: State, words: Words) -> Move:
     """From a tie (a, b) walk on to a neighbour c of b. Add (a, c) if it is absent, else remove (a, b).
 
-    The two undo each other, with b and c swapped, so the ratio needs only their degrees. Each must have at least
-    `least` neighbours to choose from.
+    The two undo each other, with b and c swapped, so the ratio needs only their degrees. Each must be high.
     """
+    graph, ties = state.graph, state.ties
+    assert ties is not None
     slot, a, b, onward = _oriented_tie(graph, ties, words)
     rest = graph.without(a, b)
     here = rest.degree(b, onward)
     c = rest.neighbour(b, onward, below(words.word(2), here))
     death = graph.has(a, c) == 1
     back = graph.without(a, c).degree(c, 1 - onward)
-    legal = (ties.count > 0) & (jnp.minimum(here, back) >= least) & (c != a)
-    return Move(a, jnp.where(death, b, c), slot, death, jnp.where(legal, _tie_ratio(ties, death) * here / back, 0))
-
-
-def _reciprocate(graph: Storage, ties: TieList, words: Words) -> Move:
-    """Return a uniform tie if it is not returned, else remove it."""
-    slot, a, b = _uniform_tie(ties, words)
-    death = graph.has(b, a) == 1
-    return Move(jnp.where(death, a, b), jnp.where(death, b, a), slot, death, _tie_ratio(ties, death))
+    legal = (ties.count > 0) & (jnp.minimum(here, back) >= _FOCUS) & (c != a)
+    hastings = ties.count.astype(jnp.float32) / (ties.count + jnp.where(death, -1, 1)) * here / back
+    return _canonical(graph, Move(a, jnp.where(death, b, c), slot, death, jnp.where(legal, hastings, 0)))

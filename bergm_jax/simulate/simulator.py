@@ -77,7 +77,7 @@ class Simulator:
         other = copy.copy(self)
         if not self.vectorize:
             with self._place():
-                other.chain = jax.device_put(focus(self.model, self.chain, period))
+                other.chain = jax.device_put(focus(self.chain, period))
         return other
 
     def start(self, ties: np.ndarray | None = None) -> State:

@@ -25,17 +25,28 @@ def gold(name: str) -> dict[str, Any]:
     )
 
 
+def tables(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The ties and the nodes. A blank attribute becomes a level of its own."""
+    folder = root() / "data" / name
+    return pd.read_csv(folder / "edges.csv"), pd.read_csv(
+        folder / "nodes.csv", keep_default_na=False, na_values=""
+    ).fillna(0)
+
+
 def ours(name: str, directed: bool = False) -> Any:
     import bergm_jax as bj
 
-    folder = root() / "data" / name
-    return bj.read_network(folder / "edges.csv", folder / "nodes.csv", directed=directed)
+    return bj.Network.from_edges(*tables(name), directed=directed)
+
+
+def as_networkx(edges: pd.DataFrame, nodes: pd.DataFrame, directed: bool) -> Any:
+    import networkx as nx
+
+    graph = nx.DiGraph() if directed else nx.Graph()
+    graph.add_nodes_from(nodes.set_index("node").to_dict("index").items())
+    graph.add_edges_from(edges.iloc[:, :2].to_numpy().tolist())
+    return graph
 
 
 def theirs(name: str, directed: bool = False) -> Any:
-    import networkx as nx
-
-    folder, graph = root() / "data" / name, nx.DiGraph() if directed else nx.Graph()
-    graph.add_nodes_from(pd.read_csv(folder / "nodes.csv", keep_default_na=False, index_col=0).to_dict("index").items())
-    graph.add_edges_from(pd.read_csv(folder / "edges.csv").iloc[:, :2].to_numpy().tolist())
-    return graph
+    return as_networkx(*tables(name), directed)

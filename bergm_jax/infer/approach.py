@@ -30,7 +30,9 @@ def approach(simulator: Simulator, prior: Prior, z: np.ndarray) -> tuple[np.ndar
             theta, to_theta, own = prior.expand(z + step)
             states, excess, _ = simulator.run(states, model.natural(theta), thin, _RECORDS)
             if imputer is not None:
-                completions, filled, _ = imputer.run(completions, model.natural(theta), thin, _RECORDS)
+                # They must answer the steering more slowly than the chains do, or both would run away.
+                steps = thin * len(model.network.missing) // (2 * model.network.n_dyads) + 1
+                completions, filled, _ = imputer.run(completions, model.natural(theta), steps, _RECORDS)
                 data = filled[:, -1].mean(0)
             moves = np.diff(excess, axis=1).reshape(-1, len(data))
             diffusion = _MEMORY * diffusion + (1 - _MEMORY) * _RECORDS * np.atleast_2d(np.cov(moves.T))

@@ -20,7 +20,8 @@ from bergm_jax.simulate.state import State
 CHAINS = 4
 _MAX_STEPS = 40
 _PATIENCE = 100  # steps per tie that one Newton step may spend on an independent network
-_MANY_TIES = 2000  # from which Newton steps are too dear to cover the way from the pseudo-likelihood
+_MANY_TIES = 300  # from which Newton steps are too dear to cover the way from the pseudo-likelihood
+_TOO_MANY_TO_WAIT = 5000  # ties, from which a search with chains that stay apart is given up
 
 
 class Location(NamedTuple):
@@ -98,12 +99,15 @@ def locate(
     """
     model, z, states = simulator.model, start, list(states or [simulator.start()])
     here: Location | list[State] = states
-    centre, radius, last = 0 * springs, 3.0 + len(z) ** 0.5, 0 * z
+    centre, radius, last, stuck = 0 * springs, 3.0 + len(z) ** 0.5, 0 * z, 0
     for _ in range(_MAX_STEPS):
         theta, jacobian, own = prior.expand(z)
         here = newton(
             simulator, prior, z, model.natural(theta) + natural(2 * springs * centre, springs), here, _PATIENCE
         )
+        stuck = (stuck + 1) * (not here.trace.mixed and here.trace.size < 2 * CHAINS)
+        if stuck == 2 and model.network.n_ties >= _TOO_MANY_TO_WAIT:
+            raise _apart(model, here.trace)
         step, distance = here.posterior.centre - z, (here.posterior.standardise(z) ** 2).sum()
         off, stiffness = here.trace.sample - here.data, 2 * (springs + model.tau) * (springs > 0)
         loose = (stiffness * off.var(0) > 1.5) | ((last @ step < 0) & (stiffness * off.mean(0) ** 2 > 9))
@@ -127,6 +131,16 @@ def locate(
     raise ConvergenceError(
         f"No coefficients were found at which simulated networks match the observed {listing(worst)}."
         " Simplify those terms, or give their coefficients a tighter prior."
+    )
+
+
+def _apart(model: Specification, trace: Trace) -> ConvergenceError:
+    between = trace.excess.mean(1).var(0) / np.maximum(trace.sample.var(0), 1e-12)
+    names = [name for name, share in zip(model.statistic_names, between, strict=True) if share >= between.max() / 2]
+    return ConvergenceError(
+        f"The model's networks come in kinds that differ in {listing(names)}, and no chain travels between them."
+        " In a large network that happens when a closure term must stand in for uneven degrees or missing groups, and"
+        " gathers ties into cliques or hubs. Add terms for those, such as nodecov of the nodes' log degree."
     )
 
 

@@ -29,7 +29,8 @@ class Curved(NamedTuple):
 class Coefficients(eqx.Module):
     linear: Float[np.ndarray, "coefficients statistics"]
     offset: Float[np.ndarray, " statistics"]
-    # Where the taper is centred, as an excess over the observed statistics. It is 0 unless some dyads are unobserved.
+    # Where the taper is centred, as an excess over the observed statistics. It is 0 unless it is fixed elsewhere,
+    # or some dyads are unobserved.
     centre: Float[np.ndarray, " statistics"]
     curves: tuple[Curved, ...] = ()
 

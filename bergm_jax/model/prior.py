@@ -16,6 +16,7 @@ from bergm_jax.model.factorised import Quadratic
 
 DEFAULT_SD = 10.0
 DECAY_PRIOR = np.log(0.5), 0.75  # of its logarithm: 95% lies between 0.11 and 2.2
+_BLOCK = 2048
 
 
 class Prior(eqx.Module):
@@ -36,8 +37,7 @@ class Prior(eqx.Module):
     def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
         """The coefficients at `z`, and the log density of `z`. Leading axes are batch axes."""
         if self.distributions and namespace(z) is np:
-            with host(), jax.enable_x64(True):
-                return jax.device_get(_evaluate(self, z))
+            return self._on_host(z)
         theta, log_density = z, self.log_constant
         for distribution, place in zip(self.distributions, self.places, strict=True):
             transform, free = _transform(distribution), z[..., np.array(place)]
@@ -46,6 +46,15 @@ class Prior(eqx.Module):
             for part in (distribution.log_prob(value), transform.log_abs_det_jacobian(free, value)):
                 log_density = log_density + part.reshape(*z.shape[:-1], -1).sum(-1)
         return theta, log_density - ((theta @ self.standardise.T) ** 2).sum(-1) / 2
+
+    def _on_host(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """In blocks of one size, so that one compiled program serves any number of points."""
+        rows = z.reshape(-1, z.shape[-1])
+        blocks = np.resize(rows.astype(float), (len(rows) // _BLOCK + 1, _BLOCK, z.shape[-1]))
+        with host(), jax.enable_x64(True):
+            parts = jax.device_get([_evaluate(self, block) for block in blocks])
+        theta, log_density = (np.concatenate(part)[: len(rows)] for part in zip(*parts, strict=True))
+        return theta.reshape(z.shape), log_density.reshape(z.shape[:-1])
 
     def expand(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, Quadratic]:
         """The coefficients at `z`, their Jacobian, and the log density with its curvature made non-negative."""

@@ -57,19 +57,22 @@ class Specification:
         self.empty = self._per_statistic([block.empty for block in self.blocks]).astype(float)
         self.observed = self.statistics(network.ties)
         self._labels = self._per_statistic(labels)
-        self.tau = self._strengths(self.observed)
+        self._mapping, self.tau = self._tapered(self._mapping)
         if prior is not None:
             build_prior(prior, self.names, np.zeros(len(self.names)), np.ones(len(self.names)), self.decays)
 
     def _per_statistic(self, per_block: Any) -> np.ndarray:
         return np.concatenate([np.broadcast_to(x, len(b.names)) for x, b in zip(per_block, self.blocks, strict=True)])
 
-    def _strengths(self, centre: np.ndarray) -> np.ndarray:
-        tau, held = np.zeros(len(centre)), self.holdable
-        if self.taper is not None:
-            names = np.array(self.statistic_names)[held].tolist()
-            tau[held] = self.taper.strengths(names, self._labels[held].tolist(), self.dependent[held], centre[held])
-        return tau
+    def _tapered(self, mapping: Coefficients) -> tuple[Coefficients, np.ndarray]:
+        """`mapping`, with any centre that the taper fixes in place of its own; and τ."""
+        tau, centre, held = np.zeros(len(self.observed)), self.observed + mapping.centre, self.holdable
+        if self.taper is None:
+            return mapping, tau
+        names = np.array(self.statistic_names)[held].tolist()
+        centre[held] = self.taper.centred(names, centre[held])
+        tau[held] = self.taper.strengths(names, self._labels[held].tolist(), self.dependent[held], centre[held])
+        return mapping.centred(centre - self.observed), tau
 
     @property
     def decays(self) -> list[str]:
@@ -96,7 +99,7 @@ class Specification:
     def with_mapping(self, mapping: Coefficients) -> "Specification":
         """The same model with other offsets, or with its taper centred elsewhere."""
         other = copy.copy(self)
-        other._mapping, other.tau = mapping, self._strengths(self.observed + mapping.centre)
+        other._mapping, other.tau = self._tapered(mapping)
         return other
 
     def untapered(self) -> "Specification":

@@ -23,23 +23,39 @@ class Taper:
 
     `r` is a positive number, smaller for a stronger taper, or "estimate". `tau` sets τ directly instead: one number,
     one for each tapered statistic, or a dict by name. `terms` is "dependent" (the dyad-dependent statistics), "all",
-    or a list of terms or coefficient names.
+    or a list of terms or coefficient names. `centre` gives values by statistic that replace the observed ones, in the
+    taper and in τ.
     """
 
     r: float | Literal["estimate"] = DEFAULT_R
     _: KW_ONLY
     tau: float | Sequence[float] | Mapping[str, float] | None = None
     terms: str | Sequence[str] = "dependent"
+    centre: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
         if not self.is_estimated and not (_is_number(self.r) and 1e-3 <= float(self.r) < np.inf):
             raise InputError(f'The taper\'s r must be a number from 0.001 up, or "estimate"; not {self.r!r}.')
         if self.tau is not None and self.r != DEFAULT_R:
             raise InputError("Give the taper either r or tau, not both.")
+        if self.centre is not None:
+            is_named = isinstance(self.centre, Mapping | pd.Series)
+            if not is_named or not all(_is_number(x) and np.isfinite(x) for x in dict(self.centre).values()):
+                raise InputError(f"The taper's centre must be a dict of numbers by statistic; not {self.centre!r}.")
+            if self.is_estimated:
+                raise InputError("r can be estimated only for a taper that is centred on the data. Give r a number.")
 
     @property
     def is_estimated(self) -> bool:
         return isinstance(self.r, str) and self.r == "estimate"
+
+    def centred(self, names: list[str], default: np.ndarray) -> np.ndarray:
+        """The centre for each of the statistics `names`."""
+        given = {} if self.centre is None else dict(self.centre)
+        for name in given:
+            if name not in names:
+                raise InputError(f"The taper's centre names {name!r}, which is not a statistic. {suggest(name, names)}")
+        return np.array([given.get(name, value) for name, value in zip(names, default, strict=True)], float)
 
     def strengths(self, names: list[str], terms: list[str], dependent: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """τ for each statistic, given its name and its term's. An estimated r starts from the default."""

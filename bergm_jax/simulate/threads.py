@@ -41,6 +41,10 @@ def on_cores[J, R](work: Callable[[J, threading.Event], R], jobs: Iterable[J]) -
             return work(job, stop)
 
     try:
-        return list(_pool().map(in_context, jobs))
+        results = _pool().map(in_context, jobs)
+        # The diagnostics take a second to load, which passes unnoticed while the first jobs are compiled.
+        import arviz_stats.base  # noqa: F401
+
+        return list(results)
     finally:
         stop.set()

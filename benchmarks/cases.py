@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 
@@ -26,11 +27,14 @@ def gold(name: str) -> dict[str, Any]:
 
 
 def tables(name: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The ties and the nodes. A blank attribute becomes a level of its own."""
+    """The ties and the nodes. A blank attribute becomes a level of its own, and `activity` is log(1 + degree)."""
     folder = root() / "data" / name
-    return pd.read_csv(folder / "edges.csv"), pd.read_csv(
-        folder / "nodes.csv", keep_default_na=False, na_values=""
-    ).fillna(0)
+    edges, nodes = (
+        pd.read_csv(folder / "edges.csv"),
+        pd.read_csv(folder / "nodes.csv", keep_default_na=False, na_values=""),
+    )
+    degrees = edges[["source", "target"]].stack().value_counts().reindex(nodes["node"], fill_value=0)
+    return edges, nodes.fillna(0).assign(activity=np.log1p(degrees.to_numpy()))
 
 
 def ours(name: str, directed: bool = False) -> Any:

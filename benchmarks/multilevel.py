@@ -1,4 +1,4 @@
-"""Time and check ERGMs in NumPyro, multilevel fits and batch fits. Each case runs in a new process.
+"""Time and check ERGMs in NumPyro, and multilevel fits. Each case runs in a new process.
 
 python benchmarks/multilevel.py [CASE ...]
 
@@ -10,7 +10,6 @@ import os
 import pickle
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -18,15 +17,11 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-START = time.perf_counter()
+from harness import elapsed
+
 CLASSROOM = "edges + mutual + nodematch('sex') + gwesp(0.5, fixed=TRUE)"
 TRUTH = {"mu.edges": -0.4, "mu.mutual": 1.8, "nodematch.sex": 0.8, "gwesp.OTP.fixed.0.5": 0.3}
 TRUTH |= {"sigma.edges": 0.25, "sigma.mutual": 0.4}
-SMALL = "edges + nodematch('sex') + gwesp(0.5, fixed=TRUE)"
-
-
-def elapsed() -> float:
-    return time.perf_counter() - START
 
 
 def data(name: str) -> Path:
@@ -56,12 +51,6 @@ def report_gold(draws: Any, ess: float, seconds: float, case: dict) -> None:
     shift, ratio = (draws.mean((0, 1)) - case["mean"]) / case["sd"], draws.std((0, 1)) / case["sd"]
     print(f"ESS {ess:.0f} in {seconds:.1f} s = {ess / seconds:.0f}/s", end="; ")
     print(f"means off by up to {abs(shift).max():.3f} sd, sds by {abs(ratio - 1).max():.1%}")
-
-
-def fit(name: str, method: str) -> None:
-    model, case = gold(name)
-    result = model.fit(1, method=method, progress=False)
-    report_gold(result.idata["posterior"]["theta"].to_numpy(), result.summary()["ess_bulk"].min(), elapsed(), case)
 
 
 def exchange(name: str, draws: int) -> None:
@@ -147,33 +136,12 @@ def classrooms() -> None:
     print("(mean - truth) / sd:", ((table["mean"] - list(TRUTH.values())) / table["sd"]).round(2).to_dict())
 
 
-def batch(count: int) -> None:
-    import bergm_jax as bj
-
-    networks, spent = elsewhere(partial(simulated, SMALL, 30, False, [-3.2, 0.8, 0.5], 200, 1))
-    models = [bj.Model(SMALL, network) for network in networks[:count]]
-    if count == 1:
-        fits = [models[0].fit(1, progress=False)]
-    else:
-        from bergm_jax.multilevel import fit_batch
-
-        fits = list(fit_batch(models, 1, progress=False).values())
-    seconds, least = elapsed() - spent, min(each.summary()["ess_bulk"].min() for each in fits)
-    print(f"{len(fits)} of {count} fitted in {seconds:.1f} s; least ESS {least:.0f}")
-
-
 CASES: dict[str, Callable[[], None]] = {
-    "lazega-fit": partial(fit, "lazega", "auto"),
-    "lazega-fit-exchange": partial(fit, "lazega", "exchange"),
     "lazega-numpyro": partial(exchange, "lazega", 10_000),
-    "mesa-fit": partial(fit, "faux_mesa", "auto"),
-    "mesa-fit-exchange": partial(fit, "faux_mesa", "exchange"),
     "mesa-numpyro": partial(exchange, "faux_mesa", 1000),
     "households": households,
     "polish-classes": polish_classes,
     "classrooms": classrooms,
-    "one-fit": partial(batch, 1),
-    "batch": partial(batch, 200),
 }
 
 if __name__ == "__main__":

@@ -1,34 +1,33 @@
-"""bergm-jax beside ergmx: the network chain on one core, then whole fits with their accuracy.
+"""bergm-jax beside ergmx on the three benchmark models.
 
-    python benchmarks/peer.py [--networks lazega faux_mesa] [--ess 1000] [--parts chain fit]
+    python benchmarks/peer.py [PART ...] [--networks lazega faux_mesa] [--ess 4000]
 
-Every measurement is made in a new process. Our fits count everything from the first import to the summary.
+chain   The cost of an independent network, on one core.
+fit     Effective draws per second, and their accuracy: the medians over three seeds.
+spread  Whether our posterior means vary over 20 seeds as the reported ESS says.
+curve   Error against time, drawn to docs/error_against_time.svg.
+
+Every measurement is made in a new process. A fit counts everything from the first import to the summary.
 """
 
 import argparse
-import json
 import os
-import resource
-import subprocess
-import sys
-import time
-from collections.abc import Callable
+from pathlib import Path
 
+import harness
 import numpy as np
+from harness import Figures, apart, elapsed, least_ess
 
-STARTED = time.perf_counter()
 NETWORKS = "lazega", "faux_mesa", "faux_magnolia"
-RECORDS, THIN = 24_000, 3000
+RECORDS, THIN = 48_000, 3000
+# With its defaults ergmx would take 25 minutes on faux_magnolia.
+SHORTENED = {"faux_magnolia": {"burn_in": 10, "main_iters": 50}}
+CURVES = {"lazega": (300, 1000, 3000, 10_000), "faux_mesa": (100, 300, 1000, 2000)}  # ergmx's main_iters
 
 
-def _least_ess(draws: np.ndarray) -> float:
-    from arviz_stats.base import array_stats
-
-    return float(array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk").min())
-
-
-def chain(package: str, name: str, seed: int, ess: int) -> dict[str, float]:
-    """The cost of an independent network at the posterior mean, once the chain is compiled."""
+def chain(package: str, name: str) -> Figures:
+    """At the posterior mean, once the chain is compiled."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     import cases
 
     case = cases.gold(name)
@@ -36,103 +35,113 @@ def chain(package: str, name: str, seed: int, ess: int) -> dict[str, float]:
     if package == "ergmx":
         import ergmx
 
-        graph = cases.theirs(name)
-        start = time.perf_counter()
-        statistics = ergmx.simulate(graph, case["formula"], theta, RECORDS, interval=THIN, output="stats", seed=seed)
+        graph, since, thin = cases.theirs(name), elapsed(), THIN
+        statistics = ergmx.simulate(graph, case["formula"], theta, RECORDS, interval=thin, output="stats", seed=1)
     else:
         from bergm_jax.model.specification import Specification
         from bergm_jax.simulate.simulator import Simulator
 
-        model = Specification(case["formula"], cases.ours(name))
-        simulator = Simulator(model, theta, np.random.default_rng(seed))
-        states = simulator.run([simulator.start()], model.natural(theta), THIN, 8).states
-        start = time.perf_counter()
-        statistics = simulator.run(states, model.natural(theta), THIN, RECORDS).excess[0]
-    seconds = time.perf_counter() - start
-    return {
-        "ns/proposal": 1e9 * seconds / RECORDS / THIN,
-        "ms/network": 1e3 * seconds / _least_ess(np.asarray(statistics)[None]),
-    }
+        model, thin = Specification(case["formula"], cases.ours(name)), THIN // 2
+        simulator = Simulator(model, theta, np.random.default_rng(1))
+        states = simulator.run([simulator.start()], model.natural(theta), thin, 8).states
+        since = elapsed()
+        statistics = simulator.run(states, model.natural(theta), thin, RECORDS).excess[0]
+    seconds = elapsed() - since
+    size = least_ess(np.asarray(statistics)[None])
+    return {"ns/proposal": 1e9 * seconds / RECORDS / thin, "ms/network": 1e3 * seconds / size, "rate": size / seconds}
 
 
-def fit(package: str, name: str, seed: int, ess: int) -> dict[str, float]:
+def fit(package: str, name: str, seed: int, options: dict) -> Figures:
     import cases
 
     case = cases.gold(name)
     if package == "ergmx":
         import ergmx
 
-        draws = np.asarray(ergmx.bergm(cases.theirs(name), case["formula"], seed=seed).chains)
-        seconds = time.perf_counter() - STARTED
-        mean, sd, size = draws.mean((0, 1)), draws.std((0, 1)), _least_ess(draws)
+        draws = np.asarray(ergmx.bergm(cases.theirs(name), case["formula"], seed=seed, **options).chains)
+        seconds = elapsed()
+        mean, sd, size = draws.mean((0, 1)), draws.std((0, 1)), least_ess(draws)
     else:
         import bergm_jax as bj
 
-        model = bj.Model(case["formula"], cases.ours(name))
-        table = model.fit(seed, ess=ess, method=package.split()[-1], progress=False).summary()
-        seconds = time.perf_counter() - STARTED
+        table = bj.Model(case["formula"], cases.ours(name)).fit(seed, progress=False, **options).summary()
+        seconds = elapsed()
         mean, sd, size = table["mean"].to_numpy(), table["sd"].to_numpy(), table["ess_bulk"].min()
+    errors = {"mean off (sd)": np.abs((mean - case["mean"]) / case["sd"]), "sd off (%)": 100 * abs(sd / case["sd"] - 1)}
+    figures = {"seconds": seconds, "ESS": size, "rate": size / seconds, "MB": harness.megabytes()}
+    return figures | {key: error.max() for key, error in errors.items()}
+
+
+def spread(name: str, ess: int) -> Figures:
+    import cases
+
+    import bergm_jax as bj
+
+    case = cases.gold(name)
+    model = bj.Model(case["formula"], cases.ours(name))
+    tables = [model.fit(seed, ess=ess, progress=False).summary() for seed in range(20)]
+    means, errors = (np.array([table[column] for table in tables]) for column in ("mean", "mcse_mean"))
+    ratios = means.std(0, ddof=1) / np.sqrt((errors**2).mean(0))
+    off = np.abs((means.mean(0) - case["mean"]) / case["sd"]).max()
     return {
-        "seconds": seconds,
-        "ESS": size,
-        "ESS/s": size / seconds,
-        "mean off (sd)": np.abs((mean - case["mean"]) / case["sd"]).max(),
-        "sd off (%)": 100 * np.abs(sd / case["sd"] - 1).max(),
-        "MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "actual/reported": np.sqrt((ratios**2).mean()),
+        "least": ratios.min(),
+        "most": ratios.max(),
+        "mean off (sd)": off,
     }
 
 
-PARTS: dict[str, Callable[..., dict[str, float]]] = {"chain": chain, "fit": fit}
+def _beside(rows: dict[tuple[str, str], Figures]) -> None:
+    harness.show({key: row | {"times ergmx": row["rate"] / rows[key[0], "ergmx"]["rate"]} for key, row in rows.items()})
 
 
-def measure(part: str, package: str, name: str, options: argparse.Namespace) -> dict[str, float]:
-    job = json.dumps([part, package, name, options.seed, options.ess])
-    try:
-        run = subprocess.run(
-            [sys.executable, __file__, "--job", job], stdout=subprocess.PIPE, check=True, timeout=options.limit
-        )
-    except subprocess.TimeoutExpired:
-        print(f"{package} did not finish {name} in {options.limit} s", file=sys.stderr)
-        return {}
-    return json.loads(run.stdout.splitlines()[-1])
+def _fits(options: argparse.Namespace) -> None:
+    rows = {}
+    for name in options.networks:
+        runs = {"ergmx": SHORTENED.get(name, {}), "auto": {"ess": options.ess}}
+        runs |= {"exchange": {"ess": options.ess, "method": "exchange"}} if name == "faux_mesa" else {}
+        for package, own in runs.items():
+            is_long = package == "exchange" or (package == "ergmx" and name in SHORTENED)
+            each = [apart(fit, package, name, seed, own) for seed in range(1, 2 if is_long else 4)]
+            rows[name, package] = {key: np.median([run[key] for run in each]) for key in each[0]}
+    _beside(rows)
+
+
+def _curves() -> None:
+    from matplotlib.figure import Figure
+
+    figure, rows = Figure((8, 3.2), layout="constrained"), {}
+    for axes, (name, lengths) in zip(figure.subplots(1, 2, sharey=True), CURVES.items(), strict=True):
+        for package, key, values in (("bergm-jax", "ess", (100, 1000, 4000, 16_000)), ("ergmx", "main_iters", lengths)):
+            runs = {(name, package, value): apart(fit, package, name, 1, {key: value}) for value in values}
+            points = np.array([[run["seconds"], run["mean off (sd)"]] for run in runs.values()])
+            axes.loglog(*points.T, "o-", label=package)
+            rows |= runs
+        axes.axhline(0.1, color="0.5", linestyle=":")
+        axes.set(title=name, xlabel="seconds, from a cold start", xlim=(1, 200))
+    figure.axes[0].set_ylabel("largest error of a mean, in sds")
+    figure.axes[0].legend(frameon=False)
+    figure.savefig(Path(__file__).parent.parent / "docs" / "error_against_time.svg", metadata={"Date": None})
+    harness.show(rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parts = {
+        "chain": lambda: _beside(
+            {(n, p): apart(chain, p, n) for n in options.networks for p in ("ergmx", "bergm-jax")}
+        ),
+        "fit": lambda: _fits(options),
+        "spread": lambda: harness.show({name: apart(spread, name, options.ess) for name in options.networks}),
+        "curve": _curves,
+    }
+    parser = harness.parser(__doc__)
+    parser.add_argument("parts", nargs="*", choices=[*parts, []], default=[])
     parser.add_argument("--networks", nargs="+", default=NETWORKS, choices=NETWORKS)
-    parser.add_argument("--parts", nargs="+", default=list(PARTS), choices=PARTS)
-    parser.add_argument("--methods", nargs="+", default=["auto"], choices=["auto", "exchange"])
-    parser.add_argument("--ess", type=int, default=1000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--limit", type=int, default=120, help="seconds after which a measurement is given up")
-    parser.add_argument("--job", help=argparse.SUPPRESS)
+    parser.add_argument("--ess", type=int, default=4000)
     options = parser.parse_args()
-    if options.job:
-        part, *arguments = json.loads(options.job)
-        if part == "chain":
-            os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-        print(json.dumps(PARTS[part](*arguments)))
-        return
-
-    import pandas as pd
-
-    for part in options.parts:
-        packages = [
-            "ergmx",
-            *([f"bergm-jax {method}" for method in options.methods] if part == "fit" else ["bergm-jax"]),
-        ]
-        rows = {
-            (name, package): measure(part, package, name, options) for name in options.networks for package in packages
-        }
-        table = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows))
-        rate = table["ESS/s"] if part == "fit" else 1 / table["ms/network"]
-        table["times ergmx"] = rate.div(rate.xs("ergmx", level=1), level=0)
-        print(
-            table.to_string(float_format=lambda value: f"{value:.3g}" if value < 1000 else f"{value:.0f}"),
-            end="\n\n",
-            flush=True,
-        )
+    for part in options.parts or parts:
+        parts[part]()
 
 
 if __name__ == "__main__":
-    main()
+    harness.serve(main)

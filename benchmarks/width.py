@@ -34,7 +34,7 @@ DOLPHINS = "dolphins", "edges + gwdegree(0.8, fixed=TRUE) + gwesp(0.8, fixed=TRU
 GANG = "london_gang", f"edges + nodematch('birthplace') + nodecov('age') + {GWESP}"
 ECOLI = "ecoli2", "edges + nodematch('self') + gwdegree(0.25, fixed=TRUE) + gwesp(0.25, fixed=TRUE)"
 DESERT = "faux_desert", "edges + mutual + nodematch('grade') + nodematch('race') + gwesp(0.25, fixed=TRUE)"
-TWITCH = "twitch_engb", "edges + nodematch('mature') + nodefactor('partner') + gwdegree(1, fixed=TRUE)"
+TWITCH = "twitch_engb", "edges + nodematch('mature') + nodecov('activity') + gwdegree(1, fixed=TRUE)"
 TRIANGLES = (
     ("london_gang", "edges + kstar(2) + triangle"),
     ("faux_desert", "edges + mutual + nodematch('grade') + ttriple"),
@@ -64,7 +64,10 @@ CASES: dict[str, tuple[Case, Case]] = {
         Case("fit", "london_gang", "edges + nodematch('birthplace') + gwesp"),
         Case("fit", "faux_desert", "edges + mutual + nodematch('grade') + gwidegree"),
     ),
-    "50-coefficients": (Case("fit", "london_gang", f"edges + sociality + {GWESP}"), Case("fit", *MIXING, ess=400)),
+    "50-coefficients": (
+        Case("fit", "dolphins", f"edges + sociality + {GWESP}", ess=400),
+        Case("fit", *MIXING, ess=400),
+    ),
     "mle": (Case("mle", *GANG), Case("mle", *TWITCH)),
     "evidence": (Case("evidence", *GANG), Case("evidence", *ECOLI)),
     "gof": (Case("gof", *GANG), Case("gof", *DESERT)),

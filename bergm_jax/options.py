@@ -16,6 +16,10 @@ def whole(value: Any, name: str, least: int, most: float) -> int:
     return int(value)  # type: ignore[call-overload]
 
 
+def run_length(ess: Any, chains: Any) -> tuple[int, int]:
+    return whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
+
+
 def one_of(value: Any, name: str, options: tuple[str, ...]) -> None:
     if value not in options:
         raise InputError(f"{name} cannot be {value!r}. {suggest(value, options)}")

@@ -23,11 +23,11 @@ from bergm_jax.infer.progress import Progress
 from bergm_jax.model.coefficients import coefficient_names
 from bergm_jax.model.conditional import labelled_dyads, log_odds
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import change_statistics, to_graph
+from bergm_jax.model.statistics import change_statistics, to_graph, totals
 from bergm_jax.model.taper import Taper, rescaled
 from bergm_jax.model.unknowns import Unknowns
 from bergm_jax.network import Network
-from bergm_jax.options import MAX_ESS, generator, one_of, whole
+from bergm_jax.options import generator, one_of, run_length, whole
 from bergm_jax.results.degeneracy import Degeneracy, PriorPredictive
 from bergm_jax.results.description import fingerprint
 from bergm_jax.results.estimate import Estimate
@@ -38,7 +38,7 @@ from bergm_jax.simulate.assemble import KernelName
 from bergm_jax.simulate.journal import journal
 from bergm_jax.simulate.threads import working
 
-MAX_DRAWS = 1_000_000
+MAX_NETWORKS = 1_000_000
 
 
 class Model:
@@ -141,7 +141,7 @@ class Model:
         interruption the same call resumes, and gives the draws of an unbroken run. Delete it once the fit is saved.
         """
         first_seed = int(generator(None).integers(2**31)) if seed is None else whole(seed, "seed", 0, 2**128)
-        ess, chains = whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
+        ess, chains = run_length(ess, chains)
         one_of(method, "method", ("auto", "exchange"))
         self._given.check_identified()
         if self._unknowns is not None and checkpoint is None:
@@ -195,11 +195,13 @@ class Model:
         conditional distribution, and is slower on sparse networks. With `vmap`, that many chains run as one program on
         JAX's default device instead of one on each CPU core.
         """
-        rng, theta, draws = generator(seed), self._given.coefficients(theta), whole(draws, "draws", 1, MAX_DRAWS)
+        rng, theta, draws = generator(seed), self._given.coefficients(theta), whole(draws, "draws", 1, MAX_NETWORKS)
         one_of(kernel, "kernel", ("metropolis", "gibbs"))
-        model, vmap = self._specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_DRAWS)
-        excess, ties = networks(model, theta, self._tau(r), draws, rng, kernel, vmap)
-        return Simulation(model.table(model.observed + excess), list(map(self.network.with_ties, ties)), self.observed)
+        model, vmap = self._specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_NETWORKS)
+        ties = networks(model, theta, self._tau(r), draws, rng, kernel, vmap)
+        # The chain's own running sums are in single precision, and drift in a large network.
+        statistics = model.table(model.empty + totals(model.terms, self.network, ties))
+        return Simulation(statistics, list(map(self.network.with_ties, ties)), self.observed)
 
     def degeneracy(self, theta: Any = None, seed: int | None = None) -> Degeneracy:
         """Run chains from the empty, the observed and a dense network: at `theta`, or where the data fit best."""
@@ -212,7 +214,7 @@ class Model:
 
     def prior_predictive(self, draws: int = 200, seed: int | None = None) -> PriorPredictive:
         """One network for each of `draws` coefficients from the prior."""
-        model, draws = self._specification, whole(draws, "draws", 1, MAX_DRAWS)
+        model, draws = self._specification, whole(draws, "draws", 1, MAX_NETWORKS)
         theta, excess, ties = prior_networks(model, draws, generator(seed))
         density = pd.Series(ties / self.network.n_dyads, name="density of ties")
         statistics = model.table(model.observed + excess)

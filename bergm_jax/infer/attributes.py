@@ -13,13 +13,13 @@ import jax
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError, InputError
-from bergm_jax.infer.diagnostics import Diagnosis
 from bergm_jax.infer.exchange import Auxiliary
-from bergm_jax.infer.exchange_run import Overruling, auxiliary_lengths, exchange_block, moved_by_length
+from bergm_jax.infer.exchange_run import Overruling, auxiliary_lengths, exchange_block
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import Gaussian
 from bergm_jax.infer.pilot import prepare
 from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.refining import Piece, alternating, sample_refined
 from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import grow
 from bergm_jax.infer.target import Draws, Target
@@ -40,7 +40,7 @@ class _Walker(NamedTuple):
     values: list[Any]
     model: Specification  # with those values filled in
     rng: np.random.Generator
-    burn: int
+    burn: int = 0
 
 
 class _Sampler(NamedTuple):
@@ -83,6 +83,40 @@ class _Sampler(NamedTuple):
         return path
 
 
+class _Walkers:
+    """A `Runner`, whose care multiplies the auxiliary burn-in. The blanks' draws go with the sample statistics."""
+
+    method = "exchange"
+
+    def __init__(self, sampler: _Sampler, points: np.ndarray, burn: int, chains: int) -> None:
+        self.target, self.care = Target.of(sampler.simulator.model), alternating(chains)
+        self._sampler, self._shape, self._burn, self._walkers = sampler, moments(points), burn, []
+        for rng in sampler.simulator.rng.spawn(len(self.care)):
+            values = sampler.unknowns.draw_all(rng)
+            self._walkers.append(_Walker(rng.choice(points), values, sampler.given(tuple(values)), rng))
+
+    def warm_up(self) -> None:
+        draws = 50 + 3 * len(self._sampler.unknowns.cells) + 5 * len(self._shape.centre)
+        for _ in range(2):
+            self._shape = moments(np.concatenate(self.advance(draws)[0]))
+
+    def advance(self, draws: int) -> Piece:
+        burns = self._burn * self.care
+        starts = [walker._replace(burn=burn) for walker, burn in zip(self._walkers, burns, strict=True)]
+        paths = on_cores(lambda walker, stop: self._sampler.advance(walker, self._shape, draws, stop), starts)
+        self._walkers = [path[-1] for path in paths]
+        return np.array([[walker.position for walker in path] for path in paths]), {
+            "auxiliary_steps": np.tile(burns[:, None] + self._sampler.bridge, draws),
+            "imputed": np.array([[walker.values for walker in path] for path in paths], object),
+        }
+
+    def learn(self, draws: np.ndarray, size: float) -> None:
+        """The warm-up has learnt all that is of use."""
+
+    def settings(self) -> dict[str, Any]:
+        return {}
+
+
 def _filled(model: Specification, unknowns: Unknowns, values: tuple) -> Specification:
     other = Specification(model.formula, unknowns.completed(list(values)), offset=model.given_offset)
     if other.statistic_names != model.statistic_names:
@@ -109,36 +143,5 @@ def sample_with_unknowns(
     given = lru_cache(64)(partial(_filled, model, unknowns))
     burn, bridge = map(int, auxiliary_lengths(pilot.trace))
     sampler = _Sampler(pilot.simulator, unknowns, jax.device_put((target, Overruling.of(surrogate))), bridge, given)
-    walkers, shape = [], moments(pilot.points)
-    for chain, own in enumerate(rng.spawn(max(chains, 2))):
-        values = unknowns.draw_all(own)
-        walkers.append(
-            _Walker(own.choice(pilot.points), values, given(tuple(values)), own, burn * (2 + 4 * (chain % 2)))
-        )
-
-    def advance(draws: int) -> tuple[np.ndarray, np.ndarray]:
-        paths = on_cores(lambda walker, stop: sampler.advance(walker, shape, draws, stop), walkers)
-        walkers[:] = [path[-1] for path in paths]
-        return np.array([[w.position for w in p] for p in paths]), np.array(
-            [[w.values for w in p] for p in paths], object
-        )
-
-    progress.report("warming up")
-    for _ in range(2):
-        shape = moments(np.concatenate(advance(50 + 3 * len(unknowns.cells) + 5 * len(model.names))[0]))
-    pieces, count = [], max(int(ess / len(walkers)), 100)
-    while True:
-        pieces.append(advance(count))
-        positions, imputed = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
-        theta = target.reported(positions)
-        diagnosis = Diagnosis.of(theta[-chains:])
-        progress.report("exchange algorithm", diagnosis.ess.min())
-        if diagnosis.is_done(ess):
-            break
-        if theta[..., 0].size > 200 * max(ess, 400):
-            raise diagnosis.failure(model.names, ess)
-        count = int(theta.shape[1] * diagnosis.more(ess)) + 1
-    if moved_by_length(theta):
-        raise ConvergenceError("Longer auxiliary chains moved the posterior. Try another seed, or a simpler model.")
-    steps = np.broadcast_to([[walker.burn + bridge] for walker in walkers], theta.shape[:2])
-    return Draws("exchange", {"theta": theta[-chains:]}, {"auxiliary_steps": steps[-chains:]}, {}), imputed[-chains:]
+    draws = sample_refined(_Walkers(sampler, pilot.points, 2 * burn, chains), ess, chains, model.names, progress)
+    return draws, draws.sample_stats.pop("imputed")

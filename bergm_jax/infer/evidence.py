@@ -9,7 +9,7 @@ from bergm_jax.infer.path import Measured, independent_fit, log_normaliser
 from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.student import Student
-from bergm_jax.infer.surrogate import grow
+from bergm_jax.infer.surrogate import MAX_COEFFICIENTS, MAX_THINNESS, grow
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.infer.thinning import thinned
 from bergm_jax.model.density import log_sum_exp
@@ -50,10 +50,10 @@ def log_evidence(model: Specification, draws: Draws, tolerance: float | None, rn
     # The likelihood is found at the pilot's mode, where a tether makes the path safe, and elsewhere relative to that.
     pilot = prepare(model, model.prior, rng)
     level = log_normaliser(pilot.simulator, pilot.held.natural, pilot.held.trace.time, 0.8 * tolerance)
-    if pilot.trace is None:
-        relative = _through_windows(pilot, proposal, 0.6 * tolerance)
-    else:
-        relative = _integrate(_annealed(pilot), proposal, 0.6 * tolerance, rng)[0]
+    relative = None
+    if pilot.trace is None or len(model.names) <= MAX_COEFFICIENTS:
+        relative = _through_bank(pilot, proposal, 0.6 * tolerance)
+    relative = relative or _integrate(_annealed(pilot), proposal, 0.6 * tolerance, rng)[0]
     return Measured(relative.value - level.value, float(np.hypot(relative.error, level.error)))
 
 
@@ -86,12 +86,16 @@ def _annealed(pilot: Pilot) -> LogDensity:
     return log_density
 
 
-def _through_windows(pilot: Pilot, proposal: Student, tolerance: float) -> Measured:
-    """No chain anneals between kinds of network that it cannot travel between, so umbrella windows weigh them."""
+def _through_bank(pilot: Pilot, proposal: Student, tolerance: float) -> Measured | None:
+    """None if a bank does not cover the posterior and annealing might. No chain anneals between kinds of network."""
     model, anchor, ess = pilot.simulator.model, pilot.held.natural[None], 100.0
-    target = Target.of(model)
+    target, patience = Target.of(model), np.inf if pilot.trace is None else 20_000
     for _ in range(2):
-        surrogate = grow(pilot, model.tau[None], lambda bank: target, ess, Progress(ess, False)).surrogate
+        assessment = grow(pilot, model.tau[None], lambda bank: target, ess, Progress(ess, False), patience)
+        surrogate = assessment.surrogate
+        thinness = max(assessment.thinness, surrogate.bank.sensitivity(anchor, np.zeros((1, 0)))[1][0])
+        if pilot.trace is not None and thinness > MAX_THINNESS:
+            return None
         (value, error), cloud = _integrate(surrogate.log_density, proposal, tolerance / 3, pilot.simulator.rng)
         points, loadings = np.vstack([anchor, target.evaluate(cloud.points)[0]]), np.append(1, -cloud.weights())
         variance = error**2 + surrogate.bank.variance(surrogate.bank.sensitivity(points, loadings[:, None])[0])[0]

@@ -29,17 +29,17 @@ class Auxiliary(NamedTuple):
     bridge: Int[Array, ""]
 
 
-class Imputation(NamedTuple):
-    """How to refresh the data's unobserved dyads: so many steps of a chain that moves only them."""
+class Refresh(NamedTuple):
+    """So many steps of a chain, such as one that moves only the data's unobserved dyads."""
 
     chain: Chain
     steps: Int[Array, ""]
 
 
-def impute(key: PRNGKeyArray, imputation: Imputation, completed: State, natural: Array, batched: bool = False) -> State:
-    """It must be done at the current parameters, never at the proposed ones."""
-    schedule = Schedule(natural[None], imputation.steps[None])
-    return run(imputation.chain, completed, jax.random.bits(key, (2,), jnp.uint32), schedule, batched=batched)[0]
+def refresh(key: PRNGKeyArray, how: Refresh, state: State, natural: Array, batched: bool = False) -> State:
+    """Unobserved dyads must be drawn at the current parameters, never at the proposed ones."""
+    schedule = Schedule(natural[None], how.steps[None])
+    return run(how.chain, state, jax.random.bits(key, (2,), jnp.uint32), schedule, batched=batched)[0]
 
 
 class ExchangeState(NamedTuple):

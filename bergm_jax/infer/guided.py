@@ -15,7 +15,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from bergm_jax.graph.xla import host
-from bergm_jax.infer.exchange import Auxiliary, Imputation, impute, log_likelihood_ratio
+from bergm_jax.infer.exchange import Auxiliary, Refresh, log_likelihood_ratio, refresh
 from bergm_jax.infer.exchange_run import auxiliary_lengths
 from bergm_jax.infer.explorer import Explorer
 from bergm_jax.infer.joint import Density, Frame, Joint
@@ -37,7 +37,7 @@ class Site(NamedTuple):
     """What it takes to simulate one network's auxiliary."""
 
     auxiliary: Auxiliary  # whose bridge suits a move between two independent draws from the likelihood
-    imputation: Imputation | None
+    imputation: Refresh | None
     link: Link
     metric: Float[Numbers, "natural natural"]  # in which such a move has length 1
 
@@ -50,7 +50,7 @@ class Site(NamedTuple):
         auxiliary = Auxiliary(simulator.chain, simulator.start(), np.int32(2 * burn), np.int32(1.5 * bridge))  # type: ignore[arg-type]
         imputation = None
         if pilot.given is not None and simulator.imputer is not None:
-            imputation = Imputation(simulator.imputer.chain, np.int32(2 * pilot.given.time))  # type: ignore[arg-type]
+            imputation = Refresh(simulator.imputer.chain, np.int32(2 * pilot.given.time))  # type: ignore[arg-type]
         metric = np.cov(bank.features.T, aweights=bank.weights(member.link(centre)), ddof=0) / (2 * member.size)
         return jax.device_get(cls(auxiliary, imputation, member.link, metric))
 
@@ -69,7 +69,7 @@ class Site(NamedTuple):
         chain, data, burn, bridge = self.auxiliary
         current, proposed = self.link(current), self.link(proposed)
         if self.imputation is not None:
-            data = completed = vmappable(impute)(for_data, self.imputation, completed, current)
+            data = completed = vmappable(refresh)(for_data, self.imputation, completed, current)
         steps = jnp.clip(bridge * distance * whole, burn, 2**30).astype(jnp.int32)
         auxiliary = Auxiliary(chain, data, burn * (distance > 0), steps * (distance > 0))
         log_ratio, overflowed = vmappable(log_likelihood_ratio)(key, auxiliary, current, proposed)

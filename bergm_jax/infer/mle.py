@@ -19,6 +19,8 @@ from bergm_jax.model.taper import rescaled
 
 # Independent networks, which put the Monte Carlo error at 2% of a standard error and that of a kurtosis at 0.1.
 _NETWORKS = 2500
+# Where those would take more steps than this, as few are enough as put that error at 5%.
+_STEPS, _LEAST_NETWORKS = 30_000_000, 400
 
 
 def mle(model: Specification, rng: np.random.Generator) -> Maximum:
@@ -57,7 +59,7 @@ def taper_path(model: Specification, r: np.ndarray, rng: np.random.Generator) ->
 def _simulate(
     model: Specification, prior: Prior, r: np.ndarray | None, rng: np.random.Generator
 ) -> tuple[Pilot, Bank, Profile]:
-    """A bank that is worth `_NETWORKS` at the estimate, or at the estimates for all `r` taken together."""
+    """A bank that is worth enough at the estimate, or at the estimates for all `r` taken together."""
     taus = model.tau[None] if r is None else rescaled(model, r)
     # The search is steadier under the default prior, which also keeps a decay positive.
     pilot = prepare(model, model.default_prior, rng, min(1, (taus.sum(1) / max(model.tau.sum(), 1e-300)).min() or 1))
@@ -70,14 +72,15 @@ def _simulate(
         return model.natural(centres[rows], taus[rows])
 
     shortfall: float | None = None
+    wanted = np.clip(_STEPS / pilot.trace.time, _LEAST_NETWORKS, _NETWORKS) if pilot.trace and r is None else _NETWORKS
     while bank := growing.grow(draw, shortfall):
         profile = Profile.of(model, prior, bank, centres[0], r)
         steps = np.array([mode.centre for mode in profile.modes]) - centres
         centres += steps / np.maximum(np.abs(steps / spread).max(1, keepdims=True) / 2, 1)
         rows = np.unique(np.linspace(0, len(taus) - 1, 5).round().astype(int))
         errors = [_relative_variance(model, bank, profile, row) for row in rows]
-        shortfall = float(_NETWORKS * np.median(errors) * (1 if r is None else 2))
-        if shortfall <= 1 and max(errors) < 10 / _NETWORKS:
+        shortfall = float(wanted * np.median(errors) * (1 if r is None else 2))
+        if shortfall <= 1 and max(errors) < 10 / wanted:
             return pilot, bank, profile
         shortfall = max(shortfall, 1.5)
     raise ConvergenceError(

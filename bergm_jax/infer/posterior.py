@@ -1,17 +1,20 @@
 """Choosing how to sample a model's posterior."""
 
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank, Batch
-from bergm_jax.infer.exchange_run import Overruling, auxiliary_lengths, sample_exchange
+from bergm_jax.infer.exchange_run import ExchangeChains, Overruling, auxiliary_lengths
+from bergm_jax.infer.langevin import Langevin
 from bergm_jax.infer.nuts import sample_nuts
 from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.refining import sample_refined
 from bergm_jax.infer.strength import EstimatedTaper
-from bergm_jax.infer.surrogate import Assessment, grow, sample_surrogate
+from bergm_jax.infer.surrogate import MAX_COEFFICIENTS, Assessment, grow, sample_surrogate
 from bergm_jax.infer.tapering import interpret
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.specification import Specification
@@ -19,11 +22,6 @@ from bergm_jax.model.taper import DEFAULT_R, R_RANGE, rescaled
 from bergm_jax.simulate.simulator import Build, Simulator
 
 type Method = Literal["auto", "exchange"]
-
-# The simulations are made worth this many times the wanted ESS, which leaves room for the error of the draws.
-BANK_MARGIN = 1.3
-# With more coefficients, networks simulated at one point of the posterior say too little about the next.
-_MAX_BANK_COEFFICIENTS = 14
 
 
 def sample_posterior(
@@ -47,10 +45,10 @@ def sample_posterior(
             ' would be wrong. Use method="auto", or a stronger taper.'
         )
     assessment = _simulate_likelihood(pilot, is_estimated, method, ess, progress)
-    if method == "auto" and assessment is not None and assessment.shortfall(BANK_MARGIN * ess) <= 1:
+    if method == "auto" and assessment is not None and assessment.shortfall(_worth(pilot, ess)) <= 1:
         draws = sample_surrogate(assessment, ess, chains, names, rng)
     else:
-        draws = _exchange(pilot, assessment, ess, chains, names, progress)
+        draws = _by_chains(pilot, assessment, method, ess, chains, names, progress)
     if not model.tau.any():
         return draws
     theta = draws.variables["theta"].mean((0, 1))
@@ -59,12 +57,17 @@ def sample_posterior(
     return draws._replace(tapering=interpret(model, bank, theta, tau))
 
 
+def _worth(pilot: Pilot, ess: float) -> float:
+    """The ESS that the simulations must have. The excess leaves room for the error of the draws, at least cost."""
+    return ess * (1 + (0.3 if pilot.trace is None else np.clip(np.sqrt(0.2 * ess / pilot.trace.time), 0.1, 0.4)))
+
+
 def _simulate_likelihood(
     pilot: Pilot, is_estimated: bool, method: Method, ess: float, progress: Progress
 ) -> Assessment | None:
     """As much of a bank as is of use: enough for the posterior, or only for what the exchange algorithm needs."""
     model, start = pilot.simulator.model, pilot.points.mean(0)
-    is_small = len(model.names) <= _MAX_BANK_COEFFICIENTS
+    is_small = len(model.names) <= MAX_COEFFICIENTS
     if pilot.trace is None:
         patience = np.inf
     elif is_small and method == "auto":
@@ -80,12 +83,19 @@ def _simulate_likelihood(
 
     taus = rescaled(model, np.geomspace(*R_RANGE, 9)) if is_estimated else model.tau[None]
     only_table = is_estimated and pilot.trace is not None and (method == "exchange" or not is_small)
-    return grow(pilot, taus, retarget, (3 if only_table else BANK_MARGIN) * ess, progress, patience, only_table)
+    return grow(pilot, taus, retarget, 3 * ess if only_table else _worth(pilot, ess), progress, patience, only_table)
 
 
-def _exchange(
-    pilot: Pilot, assessment: Assessment | None, ess: float, chains: int, names: list[str], progress: Progress
+def _by_chains(
+    pilot: Pilot,
+    assessment: Assessment | None,
+    method: Method,
+    ess: float,
+    chains: int,
+    names: list[str],
+    progress: Progress,
 ) -> Draws:
+    """The samplers that simulate afresh for every draw."""
     target, overruling, points, shared = Target.of(pilot.simulator.model), None, pilot.points, None
     if assessment is not None:
         target, overruling = assessment.surrogate.target, Overruling.of(assessment.surrogate)
@@ -101,10 +111,13 @@ def _exchange(
             " model's networks come in kinds that the chain seldom travels between. Pass a stronger taper to Model,"
             " such as taper=Taper(r=1), or ask for a smaller ess."
         )
-    lengths = auxiliary_lengths(pilot.trace)
-    imputation = 0 if pilot.given is None else pilot.given.time
-    density = target, overruling
-    return sample_exchange(pilot.simulator, density, points, lengths, ess, chains, names, progress, shared, imputation)
+    if method == "auto" and len(names) > MAX_COEFFICIENTS and not isinstance(target, EstimatedTaper):
+        # Its chain may stray into another phase, which one that keeps returning to the data does not.
+        with suppress(ConvergenceError):
+            return sample_refined(Langevin(pilot, overruling, points, chains), ess, chains, names, progress)
+    lengths, imputation = auxiliary_lengths(pilot.trace), 0 if pilot.given is None else pilot.given.time
+    runner = ExchangeChains(pilot.simulator, (target, overruling), points, lengths, imputation, chains)
+    return sample_refined(runner, ess, chains, names, progress, shared)
 
 
 def _bank_at(pilot: Pilot, natural: np.ndarray) -> Bank:

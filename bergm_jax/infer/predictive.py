@@ -40,14 +40,14 @@ def networks(
     rng: np.random.Generator,
     kernel: KernelName = "metropolis",
     vmap: int | None = None,
-) -> Networks:
-    """Nearly independent networks at one value of the parameters."""
+) -> list[np.ndarray]:
+    """The ties of nearly independent networks at one value of the parameters."""
     simulator, natural = Simulator(model, theta, rng, kernel, vmap is not None), model.natural(theta, tau)
     trace = _mixing(simulator, natural, vmap or 4)
     if trace is None:
-        return _resampled(simulator, np.tile(natural, (draws, 1)))
+        return _resampled(simulator, np.tile(natural, (draws, 1)))[1]
     runs = simulator.run(trace.states, natural, int(_SPACING * trace.time), -(-draws // len(trace.states)), keep=True)
-    return np.concatenate(runs.excess)[:draws], [ties for chain in runs.ties for ties in chain][:draws]
+    return [ties for chain in runs.ties for ties in chain][:draws]
 
 
 def networks_at(

@@ -20,6 +20,8 @@ from bergm_jax.model.specification import Specification
 
 # The posterior mean of 1 / (networks that carry a point's estimate of Z). That estimate's log is biased by half of it.
 MAX_THINNESS = 0.015
+# With more, networks simulated at one point of the posterior say too little about the next.
+MAX_COEFFICIENTS = 14
 _CLOUD = 2000
 
 

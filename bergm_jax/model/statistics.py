@@ -106,6 +106,17 @@ def increments(
     return toggled(terms, to_graph(network, ties[:0], len(ties)), ties, 1, True if wanted is None else wanted)
 
 
+def totals(terms: Terms, network: Network, each: list[np.ndarray]) -> Float[np.ndarray, "networks statistics"]:
+    """What each array of ties adds to the empty network. Small ones share a call, being added and removed in turn."""
+    lengths, sums = np.array([len(ties) for ties in each]), []
+    for group in np.split(np.arange(len(each)), np.flatnonzero(np.diff(lengths.cumsum() // _CHUNK)) + 1):
+        dyads = np.concatenate([np.tile(each[k], (2, 1)) for k in group])
+        signs = np.repeat(np.tile([1, -1], len(group)), lengths[group].repeat(2))
+        changes = toggled(terms, to_graph(network, dyads[:0], lengths[group].sum()), dyads, signs, signs > 0)
+        sums += [part.sum(0) for part in np.split(changes, lengths[group].cumsum()[:-1])]
+    return np.array(sums)
+
+
 def possible_ties(network: Network, tails: np.ndarray, heads: np.ndarray) -> np.ndarray:
     """Whether each pair of nodes is a dyad of the network, written in its one canonical order."""
     if network.first_mode is not None:

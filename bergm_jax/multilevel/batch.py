@@ -8,7 +8,6 @@ import numpy as np
 from tqdm import tqdm
 
 from bergm_jax.api import Fit, Model
-from bergm_jax.api.model import MAX_ESS
 from bergm_jax.errors import BergmError, ConvergenceError, InputError
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.nuts import sample_nuts
@@ -17,7 +16,7 @@ from bergm_jax.infer.progress import Progress
 from bergm_jax.model.factorised import Factorised
 from bergm_jax.multilevel.collection import ByNetwork, by_name
 from bergm_jax.multilevel.fleet import Fleet
-from bergm_jax.options import generator, whole
+from bergm_jax.options import generator, run_length, whole
 
 
 class BatchFit(ByNetwork[Fit]):
@@ -59,7 +58,7 @@ def fit_batch(
         progress: Show a progress bar on standard error.
     """
     named, rng = by_name(models, Model, "models"), generator(seed)
-    ess, chains = whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
+    ess, chains = run_length(ess, chains)
     devices = jax.local_devices() if devices is None else devices
     if not isinstance(devices, Sequence) or not devices or not all(isinstance(each, jax.Device) for each in devices):
         raise InputError("devices must be a list of JAX devices, such as jax.devices().")

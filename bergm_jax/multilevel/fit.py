@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.api import Fit
-from bergm_jax.api.model import MAX_DRAWS
+from bergm_jax.api.model import MAX_NETWORKS
 from bergm_jax.errors import InputError
 from bergm_jax.infer.prediction import describe
 from bergm_jax.infer.target import Draws
@@ -133,7 +133,7 @@ class MultilevelFit(Summarised):
         draws: int = 1000,
     ) -> pd.DataFrame:
         """Draws of the coefficients of a network that was not fitted, given its nodes and its `covariates`."""
-        model, rng, draws = self.model, generator(seed), whole(draws, "draws", 1, MAX_DRAWS)
+        model, rng, draws = self.model, generator(seed), whole(draws, "draws", 1, MAX_NETWORKS)
         kind = Kind.of(next(iter(model.networks.values())))
         if not isinstance(network, Network) or Kind.of(network) != kind:
             raise InputError(f"The new network must be a {kind} Network. It needs its nodes, but no ties.")

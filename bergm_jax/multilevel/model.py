@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.api import Model
-from bergm_jax.api.model import MAX_ESS
 from bergm_jax.errors import IdentificationError, InputError, suggest
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.member import Member, check_supported, naming
@@ -24,7 +23,7 @@ from bergm_jax.multilevel.population import Population
 from bergm_jax.multilevel.sampling import sample_population
 from bergm_jax.multilevel.spread import spread_names, spread_priors
 from bergm_jax.network import Network
-from bergm_jax.options import generator, whole
+from bergm_jax.options import generator, run_length
 from bergm_jax.simulate.threads import working
 from bergm_jax.terms.term import Kind
 
@@ -165,7 +164,7 @@ class MultilevelModel:
     ) -> MultilevelFit:
         """The posterior, sampled until the population's parameters have a bulk ESS of `ess`, and they and every
         network's coefficients an R-hat under 1.01. The same `seed` gives the same draws."""
-        rng, ess, chains = generator(seed), whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
+        rng, ess, chains = generator(seed), *run_length(ess, chains)
         with working(), Progress(ess, progress) as bar:
             self._check_identified()
             bar.report("preparing the networks")

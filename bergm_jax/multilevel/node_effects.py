@@ -11,7 +11,6 @@ import pandas as pd
 from jaxtyping import Array
 
 from bergm_jax.api import Model
-from bergm_jax.api.model import MAX_ESS
 from bergm_jax.errors import InputError
 from bergm_jax.infer import guided
 from bergm_jax.infer.guided_run import sample_guided
@@ -24,7 +23,7 @@ from bergm_jax.model.taper import Taper
 from bergm_jax.multilevel.fit import PartialFit
 from bergm_jax.multilevel.spread import correlation_root, spread_names, spread_priors
 from bergm_jax.network import Network
-from bergm_jax.options import generator, one_of, whole
+from bergm_jax.options import generator, one_of, run_length
 from bergm_jax.results.fit import summary_table
 from bergm_jax.simulate.threads import working
 
@@ -95,7 +94,7 @@ class NodeEffectsModel:
         self, seed: int | None = None, *, ess: float = 400, chains: int = 4, progress: bool = True
     ) -> "NodeEffectsFit":
         """The posterior, sampled until the coefficients and the sds have a bulk ESS of `ess` and R-hat under 1.01."""
-        rng, ess, chains = generator(seed), whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
+        rng, ess, chains = generator(seed), *run_length(ess, chains)
         fixed, size = self._fixed, len(self._fixed.names)
         fixed.check_identified()
         joint = _Effects(fixed.prior, self._spread, (size, len(self.effects), len(self.effects) - 1))

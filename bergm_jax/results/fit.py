@@ -24,7 +24,7 @@ class Posterior(Summarised):
 
     @property
     def method(self) -> str:
-        """How the draws were made: "nuts", "simulated" or "exchange"."""
+        """How the draws were made: "nuts", "simulated", "langevin" or "exchange"."""
         return self._draws.method
 
     @property

@@ -33,6 +33,9 @@ _SAMPLERS = {
     "nuts": "The dyads are independent, so the exact likelihood was sampled with the no-U-turn sampler.",
     "exchange": "The posterior was sampled with the bridged exchange algorithm. Its auxiliary chains' length was set"
     " from the network chain's measured autocorrelation time, and checked against a burn-in three times as long.",
+    "langevin": "The posterior was sampled by Langevin dynamics, with the likelihood's gradient taken from a network"
+    " chain that ran alongside. The step was set from that chain's measured autocorrelation time, and checked against"
+    " one a third as long.",
     "simulated": "The likelihood's normalising constant was estimated from {simulated_networks:,} simulated networks,"
     " pooled by multistate bridge sampling, and the posterior was sampled by independence Metropolis–Hastings. The"
     " effective sample sizes include the error of those simulations.",

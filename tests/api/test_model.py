@@ -1,6 +1,7 @@
 import arviz as az
 import jax
 import numpy as np
+import numpyro.distributions as dist
 import pytest
 
 import bergm_jax as bj
@@ -106,3 +107,18 @@ def test_names_stay_text_in_a_notebook():
         "nodefactor('x')", small_network(4, [(0, 1), (1, 2)], x=["a", "a", "b<script>", "b<script>"])
     ).mle()
     assert "b&lt;script&gt;" in estimate._repr_html_()
+
+
+def test_another_network_and_prior_compile_nothing(caplog):
+    def fit(name, sd):
+        model = bj.Model(
+            "edges + degree(1) + gwesp(0.25, fixed=TRUE)", bj.datasets.load(name), prior=dist.Normal(0, sd)
+        )
+        return model.fit(seed=1, ess=100 * sd, progress=False)
+
+    with jax.log_compiles():
+        fit("flomarriage", 2)
+        assert "Compiling" in caplog.text
+        caplog.clear()
+        fit("flobusiness", 3)
+    assert "Compiling" not in caplog.text

@@ -1,16 +1,20 @@
+from unittest.mock import Mock
+
 import numpy as np
 import numpyro.distributions as dist
 import pytest
-from scipy.special import digamma, polygamma
+from scipy.special import digamma, polygamma, softmax
 
 import bergm_jax as bj
-from bergm_jax.infer import posterior
-from bergm_jax.infer.exchange_run import moved_by_length
+from bergm_jax.infer import langevin, posterior
+from bergm_jax.infer.refining import disagree
+from bergm_jax.model.specification import Specification
 from tests.data import real_network, small_network
 from tests.posteriors import EXACT, assert_matches, exact_model
 from tests.shared import needs_shared, reference
 
 QUICK_EXCHANGE = ("triangle_clustered_untapered", "triangle_moderate_estimated", "missing_dyads")
+QUICK_LANGEVIN = ("nodematch_gwesp", "missing_dyads")
 # A long run's means and sds, and its error in sds.
 SAMPSON = [-1.9629, 1.3152, 2.4134, -0.218], np.array([0.3863, 0.4886, 0.4414, 0.1962]), 0.037
 slow = pytest.mark.slow
@@ -83,12 +87,41 @@ def test_auxiliary_chains_that_are_too_short_are_lengthened(monkeypatch):
     assert_matches(fit.summary(), *SAMPSON)
 
 
+@pytest.mark.parametrize(
+    "name", [n if n in QUICK_LANGEVIN else pytest.param(n, marks=slow) for n in EXACT if "r_mean" not in EXACT[n]]
+)
+def test_langevin_posterior_equals_enumeration(name, monkeypatch):
+    monkeypatch.setattr(posterior, "MAX_COEFFICIENTS", 0)
+    fit = exact_model(name).fit(seed=1, progress=False)
+    assert name not in QUICK_LANGEVIN or fit.method == "langevin"
+    assert_matches(fit.summary(), *expected(EXACT[name]))
+
+
+def test_many_coefficients_with_empty_levels_have_the_logit_posteriors(monkeypatch):
+    """Each group's ties are binomial, so each coefficient's posterior is a one-dimensional integral."""
+    counts, pairs = [0, 0, 1, 2, 3, 4, 5, 6] * 2, [(i, j) for i in range(4) for j in range(i)]
+    ties = [(4 * group + i, 4 * group + j) for group, count in enumerate(counts) for i, j in pairs[:count]]
+    network = small_network(64, ties, group=np.arange(64) // 4)
+    monkeypatch.setattr(Specification, "exact_likelihood", None)
+    fit = bj.Model("nodematch('group', diff=TRUE)", network, constraints="blockdiag('group')").fit(1, progress=False)
+    grid = np.linspace(-60, 60, 6001)
+    weights = softmax(np.outer(counts, grid) - 6 * np.logaddexp(0, grid) - grid**2 / 200, axis=1)
+    assert fit.method == "langevin"
+    assert_matches(fit.summary(), weights @ grid, np.sqrt(weights @ grid**2 - (weights @ grid) ** 2))
+
+
+def test_a_langevin_chain_that_strays_gives_way_to_the_exchange_algorithm(monkeypatch):
+    monkeypatch.setattr(posterior, "MAX_COEFFICIENTS", 0)
+    monkeypatch.setattr(langevin.Langevin, "advance", Mock(side_effect=bj.ConvergenceError("strayed")))
+    assert exact_model("missing_dyads").fit(seed=1, ess=100, progress=False).method == "exchange"
+
+
 def test_length_check_sees_a_shift_or_a_widening_but_not_noise():
     draws = np.random.default_rng(0).standard_normal((4, 500, 3))
     longer = np.array([0, 1, 0, 1])[:, None, None]
-    assert not moved_by_length(draws)
-    assert moved_by_length(draws + 0.25 * longer)
-    assert moved_by_length(draws * (1 + 0.2 * longer))
+    assert not disagree(draws)
+    assert disagree(draws + 0.25 * longer)
+    assert disagree(draws * (1 + 0.2 * longer))
 
 
 @slow

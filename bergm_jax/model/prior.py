@@ -1,6 +1,7 @@
 """The prior on the coefficients, written in coordinates z that range over the whole real line."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import equinox as eqx
@@ -168,4 +169,5 @@ def _checked(distribution: Any, size: int) -> Any:
         or not jnp.isfinite(distribution.log_prob(transform(jnp.zeros(size)))).all()
     ):
         raise InputError(f"The {type(distribution).__name__} prior has no finite density. Check its parameters.")
-    return distribution
+    # As arrays its parameters are arguments of the compiled programs, so other values need no new compilation.
+    return jax.tree.map(lambda leaf: np.asarray(leaf, float) if isinstance(leaf, Real) else leaf, distribution)

@@ -31,6 +31,7 @@ def both(monkeypatch):
         assert whole.survey is None
         with monkeypatch.context() as patch:
             patch.setattr(survey, "_LEAST_SAMPLE", 8000)
+            patch.setattr(survey, "_CLASSES", 60)
             sampled = Specification(formula, network)
             assert len(sampled.survey.dyads) < network.n_dyads / 2
         return whole, sampled

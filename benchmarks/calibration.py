@@ -28,7 +28,7 @@ from bergm_jax.multilevel import MultilevelModel
 from bergm_jax.simulate.simulator import Simulator
 
 ESS, SWEEPS = 400, 2000
-SHORT = 1 / 30  # of the auxiliary lengths that a fit would choose
+SHORT = 1 / 20  # of the auxiliary lengths that a fit would choose
 GWESP = "edges + nodematch('side') + gwesp(0.5, fixed=TRUE)"
 
 
@@ -75,19 +75,15 @@ def single(study: Study, rng: np.random.Generator, method: str = "auto") -> Repl
     return Replicate(theta, np.concatenate(fit.idata["posterior"]["theta"].to_numpy()), fit.method)
 
 
-def shortened(is_checked: bool, rng: np.random.Generator) -> Replicate:
-    """The exchange algorithm, begun with auxiliary chains that are far too short."""
+def shortened(rng: np.random.Generator) -> Replicate:
+    """The exchange algorithm with auxiliary chains that are far too short. Its checks are heard, but not obeyed."""
     verdicts: list[bool] = []
-
-    def check(draws: np.ndarray, disagree: Callable = refining.disagree) -> bool:
-        verdicts.append(disagree(draws))
-        return verdicts[-1] and is_checked
-
     with ExitStack() as stack:
         short = lambda trace: tuple(SHORT * length for length in auxiliary_lengths(trace))  # noqa: E731
         stack.enter_context(patch.object(posterior, "auxiliary_lengths", short))
-        stack.enter_context(patch.object(refining, "disagree", check))
-        return single(UNDIRECTED, rng, "exchange")._replace(note="caught" if verdicts[0] else "missed")
+        for check in (refining.lags, refining.disagree):
+            stack.enter_context(patch.object(refining, check.__name__, lambda x, f=check: verdicts.append(f(x))))
+        return single(UNDIRECTED, rng, "exchange")._replace(note="caught" if any(verdicts) else "missed")
 
 
 def multilevel(rng: np.random.Generator) -> Replicate:
@@ -112,8 +108,7 @@ CASES: dict[str, Callable[[np.random.Generator], Replicate]] = {
     "missing": partial(single, UNDIRECTED._replace(silent=3)),
     "multilevel": multilevel,
     "langevin": partial(single, WIDE),
-    "short-unchecked": partial(shortened, False),
-    "short-checked": partial(shortened, True),
+    "short-chains": shortened,
 }
 
 

@@ -52,19 +52,31 @@ class ExchangeInfo(NamedTuple):
     acceptance_rate: Float[Array, ""]
     is_accepted: Bool[Array, ""]
     overflowed: Bool[Array, ""]  # the auxiliary network outgrew its storage, so the step is void
+    departure: Float[Array, " statistics"]  # how far its burn-in took it from the data
 
 
 def log_likelihood_ratio(
     key: PRNGKeyArray, auxiliary: Auxiliary, current: Array, proposed: Array, batched: bool = False
 ) -> tuple[Float[Array, ""], Bool[Array, ""]]:
     """The exchange algorithm's stand-in for log q(data | proposed) − log q(data | current); and if it overflowed."""
+    return _bridged(key, auxiliary, current, proposed, batched)[:2]
+
+
+def _bridged(
+    key: PRNGKeyArray, auxiliary: Auxiliary, current: Array, proposed: Array, batched: bool
+) -> tuple[Array, Array, Array]:
+    """The log ratio, then the last two fields of `ExchangeInfo`."""
     stages = 64 * (1 + len(current) // 24)
     fraction = jnp.arange(stages) / stages
     steps = jnp.where(fraction == 0, auxiliary.burn, auxiliary.bridge // stages + 1).astype(jnp.int32)
     schedule = Schedule(proposed + fraction[:, None] * (current - proposed), steps)
     stream = jax.random.bits(key, (2,), jnp.uint32)
     state, excess = run(auxiliary.chain, auxiliary.observed, stream, schedule, batched=batched)
-    return (features(excess).mean(0) * (current - proposed)).sum(), state.overflowed
+    return (
+        (features(excess).mean(0) * (current - proposed)).sum(),
+        state.overflowed,
+        jnp.abs(excess[0] - auxiliary.observed.excess),
+    )
 
 
 def propose(key: PRNGKeyArray, position: Array, reference: Student, step_size: Array) -> tuple[Array, Array]:
@@ -104,10 +116,10 @@ def step(
     auxiliary = (
         auxiliary._replace(burn=auxiliary.burn * viable, bridge=auxiliary.bridge * viable) if not batched else auxiliary
     )
-    log_ratio, overflowed = log_likelihood_ratio(for_network, auxiliary, state.natural, new.natural, batched)
+    log_ratio, overflowed, departure = _bridged(for_network, auxiliary, state.natural, new.natural, batched)
     if data is not None:
         log_ratio += (features(data) * (new.natural - state.natural)).sum()
     rate = jnp.where(viable, jnp.nan_to_num(jnp.exp(jnp.minimum(known + log_ratio, 0))), 0)
     accepted = jax.random.uniform(for_decision) < rate
     state = jax.tree.map(lambda moved, kept: jnp.where(accepted, moved, kept), new, state)
-    return state, ExchangeInfo(rate, accepted, overflowed & viable)
+    return state, ExchangeInfo(rate, accepted, overflowed & viable, departure)

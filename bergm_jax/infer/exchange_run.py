@@ -13,7 +13,7 @@ from jaxtyping import Array
 from bergm_jax.infer import exchange
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import Gaussian
-from bergm_jax.infer.refining import Piece, alternating
+from bergm_jax.infer.refining import DEPARTURE, Piece, alternating
 from bergm_jax.infer.rivals import Rivals
 from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import Surrogate
@@ -26,6 +26,7 @@ from bergm_jax.simulate.state import Room, State
 from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 128
+_OVERFLOWED = 1 + exchange.ExchangeInfo._fields.index("overflowed")  # among a block's results
 _STEPS_PER_CALL = 4_000_000
 _FEW_DIMENSIONS = 8  # up to which the pilot's shape is as good as a warm-up's
 
@@ -80,8 +81,8 @@ def exchange_block(
             info = info._replace(overflowed=info.overflowed | completed.overflowed)
         return state, jax.tree.map(lambda rows, new: rows.at[row].set(new), record, (state.position, info)), completed
 
-    flags = jnp.zeros(_BLOCK, bool)
-    empty = jnp.zeros((_BLOCK, len(position))), exchange.ExchangeInfo(jnp.zeros(_BLOCK), flags, flags)
+    flags, departures = jnp.zeros(_BLOCK, bool), jnp.zeros((_BLOCK, len(target.tau)))
+    empty = jnp.zeros((_BLOCK, len(position))), exchange.ExchangeInfo(jnp.zeros(_BLOCK), flags, flags, departures)
     return lax.fori_loop(0, count, advance, (exchange.init(position, evaluate), empty, completed))[1:]
 
 
@@ -140,9 +141,10 @@ class ExchangeChains:
             piece, self.completed, observed = remembered(simulator.rng, self.shape.root, compute)
             self.positions, simulator.room = piece[0][:, -1], Room.of(observed)
             pieces.append(piece)
-        positions, rate, accepted, _ = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
+        positions, rate, accepted, _, departure = (np.concatenate(part, axis=1) for part in zip(*pieces, strict=True))
         steps = np.broadcast_to(self.steps.sum(1, keepdims=True).astype(int), rate.shape)
-        return positions.astype(float), {"acceptance_rate": rate, "accepted": accepted, "auxiliary_steps": steps}
+        stats = {"acceptance_rate": rate, "accepted": accepted, "auxiliary_steps": steps}
+        return positions.astype(float), stats | {DEPARTURE: departure[..., simulator.model.holdable].astype(float)}
 
     def _advance(self, draws: int) -> tuple[list[np.ndarray], list, State]:
         simulator, (centre, root) = self.simulator, self.shape
@@ -162,7 +164,7 @@ class ExchangeChains:
                 )
                 pieces.append([np.asarray(rows)[:count] for rows in jax.tree.leaves(result)])
                 position = pieces[-1][0][-1]
-                if stop.is_set() or pieces[-1][-1].any():
+                if stop.is_set() or pieces[-1][_OVERFLOWED].any():
                     break
             ends[chain] = completed
             return list(map(np.concatenate, zip(*pieces, strict=True)))
@@ -172,7 +174,7 @@ class ExchangeChains:
             # The long chains go first, so that the cores finish together.
             order = np.argsort(-self.care, kind="stable")
             results = on_cores(follow, order)
-            if not any(result[-1].any() for result in results):
+            if not any(result[_OVERFLOWED].any() for result in results):
                 break
             simulator.enlarge()
         return [np.stack(part)[np.argsort(order)] for part in zip(*results, strict=True)], ends, observed

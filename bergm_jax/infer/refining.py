@@ -15,6 +15,10 @@ from bergm_jax.infer.target import Draws, Target
 from bergm_jax.simulate.mixing import effective_size
 
 _MAX_TRIPLINGS = 3
+# Among a runner's sample statistics, how far each auxiliary chain's burn-in took each statistic from the data.
+DEPARTURE = "departure"
+# Of that distance, against a burn-in three times as long. One autocorrelation time gives 0.93, and half gives 0.8.
+_LEAST_DEPARTURE = 0.85
 
 type Piece = tuple[np.ndarray, dict[str, np.ndarray]]  # positions and sample statistics, by chain and draw
 
@@ -43,10 +47,21 @@ def disagree(draws: np.ndarray) -> bool:
     """Whether every second chain has other means or variances than the rest, beyond Monte Carlo error."""
     standard = (draws - draws.mean((0, 1))) / draws.std((0, 1))
     series = np.concatenate([standard, standard**2], axis=-1)
-    rough, fine = series[::2], series[1::2]
-    error = np.sqrt(np.sum([part.var((0, 1)) / effective_size(part) for part in (rough, fine)], axis=0))
-    # The largest of so many normal scores passes this about once in a hundred runs.
-    return bool((np.abs(rough.mean((0, 1)) - fine.mean((0, 1))) > error * np.sqrt(2 * np.log(30 * len(error)))).any())
+    gap, margin = _gap(series[::2], series[1::2])
+    return bool((np.abs(gap) > margin).any())
+
+
+def lags(departure: np.ndarray) -> bool:
+    """Whether the shorter burn-ins stop well short of where the longer ones go. Every proposal bears on this, so it
+    shows much sooner than in the posterior."""
+    gap, margin = _gap(departure[::2], _LEAST_DEPARTURE * departure[1::2])
+    return bool((gap < -margin).any())
+
+
+def _gap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The differences in means, and margins that noise passes somewhere in about one run in a hundred."""
+    variance = sum(part.var((0, 1)) / effective_size(part) for part in (first, second))
+    return first.mean((0, 1)) - second.mean((0, 1)), np.sqrt(variance * 2 * np.log(30 * first.shape[2]))
 
 
 def sample_refined(
@@ -63,11 +78,16 @@ def sample_refined(
             reported = runner.target.reported(draws)
             diagnosis = Diagnosis.of(reported[-chains:], shared)
             progress.report(runner.method, size := diagnosis.ess.min())
-            if diagnosis.is_done(ess) or not 0.0005 * draws[..., 0].size - 20 <= size <= 20 * max(ess, 400):
+            is_lagging = DEPARTURE in stats and lags(stats.pop(DEPARTURE))
+            if (
+                is_lagging
+                or diagnosis.is_done(ess)
+                or not 0.0005 * draws[..., 0].size - 20 <= size <= 20 * max(ess, 400)
+            ):
                 break
             count = int(draws.shape[1] * min(diagnosis.more(ess), 1)) + 1
             runner.learn(draws, size)
-        if disagree(reported):
+        if is_lagging or disagree(reported):
             runner.care = 3 * runner.care
         elif not diagnosis.is_done(ess):
             raise diagnosis.failure(names, ess)

@@ -7,7 +7,7 @@ from scipy.special import digamma, polygamma, softmax
 
 import bergm_jax as bj
 from bergm_jax.infer import langevin, posterior
-from bergm_jax.infer.refining import disagree
+from bergm_jax.infer.refining import disagree, lags
 from bergm_jax.model.specification import Specification
 from tests.data import real_network, small_network
 from tests.posteriors import EXACT, assert_matches, exact_model
@@ -122,6 +122,15 @@ def test_length_check_sees_a_shift_or_a_widening_but_not_noise():
     assert not disagree(draws)
     assert disagree(draws + 0.25 * longer)
     assert disagree(draws * (1 + 0.2 * longer))
+
+
+def test_a_burn_in_that_goes_less_far_from_the_data_is_seen():
+    distances, longer = (
+        np.abs(np.random.default_rng(0).standard_normal((4, 500, 3))),
+        np.array([0, 1, 0, 1])[:, None, None],
+    )
+    assert not lags(distances * (0.93 + 0.07 * longer))
+    assert lags(distances * (0.7 + 0.3 * longer))
 
 
 @slow

@@ -38,12 +38,12 @@ def step(chain: Chain, state: State, eta: Array, tau: Array, turn: Turn) -> tupl
     assert isinstance(kernel, Kernel)
     move = kernel.propose(state, turn)
     sign = jnp.where(move.death, jnp.int32(-1), jnp.int32(1))
-    legal = (move.hastings > 0) & chain.limits.may_vary(move.i, move.j)
+    legal = move.possible & chain.limits.may_vary(move.i, move.j)
     legal &= chain.limits.in_bounds(state.graph, move.i, move.j, sign)
 
     def weigh() -> tuple[Array, Array]:
         change = sign * change_statistic(chain.terms, state.graph, move.i, move.j)
-        ratio = jnp.exp(total(log_ratio(eta, tau, state.excess, change))) * move.hastings
+        ratio = jnp.exp(total(log_ratio(eta, tau, state.excess, change))) * move.hastings()
         accept = lax.optimization_barrier(kernel.accepts(ratio, uniform(turn.words.word(0))))
         return sign * accept, jnp.where(accept, state.excess + change, state.excess)
 

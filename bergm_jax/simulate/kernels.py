@@ -1,6 +1,7 @@
 """How the next dyad is chosen, and when its toggle is accepted."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import equinox as eqx
@@ -22,7 +23,10 @@ class Move(NamedTuple):
     j: Node
     slot: Int[Array, ""]  # of the tie, if this is a death
     death: Bool[Array, ""]
-    hastings: Float[Array, ""]  # the chance of proposing the way back over that of this move; 0 for no move
+    possible: Bool[Array, ""]
+    # The chance of proposing the way back over that of this move. It is worked out beside the change statistics, with
+    # which it shares much.
+    hastings: Callable[[], Float[Array, ""]]
 
 
 class Turn(NamedTuple):
@@ -45,8 +49,8 @@ class Kernel(eqx.Module):
         return step
 
 
-def _canonical(graph: Storage, move: Move) -> Move:
-    return move if graph.directed else move._replace(i=jnp.minimum(move.i, move.j), j=jnp.maximum(move.i, move.j))
+def _canonical(graph: Storage, i: Node, j: Node) -> tuple[Node, Node]:
+    return (i, j) if graph.directed else (jnp.minimum(i, j), jnp.maximum(i, j))
 
 
 class Gibbs(Kernel):
@@ -55,9 +59,8 @@ class Gibbs(Kernel):
     dyads: Births | DyadList
 
     def propose(self, state: State, turn: Turn) -> Move:
-        i, j = self.dyads.draw(*map(turn.words.word, (1, 2, 3)))
-        move = Move(i, j, jnp.int32(0), state.graph.has(i, j) == 1, (i != j).astype(jnp.float32))
-        return _canonical(state.graph, move)
+        i, j = _canonical(state.graph, *self.dyads.draw(*map(turn.words.word, (1, 2, 3))))
+        return Move(i, j, jnp.int32(0), state.graph.has(i, j) == 1, i != j, lambda: jnp.float32(1))
 
     def accepts(self, ratio: Array, u: Array) -> Array:
         return u < (1 - u) * ratio
@@ -96,14 +99,14 @@ class Metropolis(Kernel):
             return i, jnp.where(ties.count > 0, j, i), slot
 
         i, j, slot = lax.cond(death | (u > by_table), along_a_tie, from_table)
+        i, j = _canonical(graph, i, j)
 
         def hastings() -> Array:
             others = (ties.count - death).astype(jnp.float32)
             ratio = self._birth_chance(graph, i, j, others) * (others + 1)
             return jnp.where(death, ratio, 1 / ratio).astype(jnp.float32)
 
-        legal = (i != j) & (graph.has(i, j) == death)
-        return _canonical(graph, Move(i, j, slot, death, lax.cond(legal, hastings, lambda: jnp.float32(0))))
+        return Move(i, j, slot, death, (i != j) & (graph.has(i, j) == death), hastings)
 
     def accepts(self, ratio: Array, u: Array) -> Array:
         return u < ratio
@@ -137,9 +140,16 @@ class Focused(Kernel):
 
     def propose(self, state: State, turn: Turn) -> Move:
         is_ordinary = turn.step & (self.period - 1) < 8
-        return lax.cond(
-            is_ordinary, lambda: self.ordinary.propose(state, turn), lambda: _close_or_open(state, turn.words)
+
+        def settled(move: Move) -> tuple:
+            return *move[:-1], lax.cond(move.possible, move.hastings, lambda: jnp.float32(0))
+
+        *fields, hastings = lax.cond(
+            is_ordinary,
+            lambda: settled(self.ordinary.propose(state, turn)),
+            lambda: settled(_close_or_open(state, turn.words)),
         )
+        return Move._make([*fields, lambda: hastings])
 
     def accepts(self, ratio: Array, u: Array) -> Array:
         return self.ordinary.accepts(ratio, u)
@@ -178,4 +188,4 @@ def _close_or_open(state: State, words: Words) -> Move:
     back = graph.without(a, c).degree(c, 1 - onward)
     legal = (ties.count > 0) & (jnp.minimum(here, back) >= _FOCUS) & (c != a)
     hastings = ties.count.astype(jnp.float32) / (ties.count + jnp.where(death, -1, 1)) * here / back
-    return _canonical(graph, Move(a, jnp.where(death, b, c), slot, death, jnp.where(legal, hastings, 0)))
+    return Move(*_canonical(graph, a, jnp.where(death, b, c)), slot, death, legal, lambda: hastings)

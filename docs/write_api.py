@@ -24,6 +24,7 @@ SECTIONS: dict[str, tuple[ModuleType, list[str]]] = {
 RETURNED = re.compile(
     r".*(Fit|Error)|Estimate|Simulation|Evidence|Network|Term|Counterfactual|Maxima|Stability|Trajectory|PotentialTest|Utility"
 )
+INTERNAL = "from_listing", "centred", "strengths", "expand", "parameters", "choices"
 
 
 def call(name: str, function: Any) -> str:
@@ -38,7 +39,8 @@ def members(cls: type) -> list[str]:
     rows = []
     for name, member in own.items():
         is_value = isinstance(member, property | cached_property)
-        if name[0] != "_" and (is_value or inspect.isfunction(getattr(member, "__func__", member))) and member.__doc__:
+        is_public = name[0] != "_" and name not in INTERNAL and member.__doc__
+        if is_public and (is_value or inspect.isfunction(getattr(member, "__func__", member))):
             summary = " ".join(member.__doc__.split("\n\n")[0].split()).replace("|", r"\|")
             rows.append(f"| `{name if is_value else call(name, getattr(cls, name))}` | {summary} |")
     return ["| Member | |", "|---|---|", *rows] if rows else []
@@ -54,6 +56,7 @@ def entry(name: str, value: Any) -> str:
 
 def page() -> str:
     parts = ["# API reference", "<!-- Written by docs/write_api.py, from the docstrings. -->"]
+    parts += ["The `Rules` for weights, loops and the like are in [Networks](networks.md)."]
     for title, (module, names) in SECTIONS.items():
         parts += [f"## {title}", f"In `{module.__name__}`.", *(entry(name, getattr(module, name)) for name in names)]
     return "\n\n".join(parts) + "\n"

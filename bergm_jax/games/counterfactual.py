@@ -27,6 +27,8 @@ class Scenario(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Counterfactual(Summarised):
+    """A game's expected statistics without a change (`baseline`) and with it (`statistics`)."""
+
     baseline: pd.DataFrame
     """The mean statistics of the fitted game's equilibrium, with a row for each posterior draw."""
     statistics: pd.DataFrame

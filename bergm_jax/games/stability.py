@@ -21,6 +21,8 @@ _SHOWN = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Stability(Summarised):
+    """Whether a network is stable; `changes` lists the ties that are not."""
+
     changes: pd.DataFrame
     """The ties that their controllers would add or remove, the largest gain first."""
 
@@ -55,6 +57,8 @@ def stability(stakes: Stakes, ties: np.ndarray) -> Stability:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Maxima(Summarised):
+    """The `networks` of the highest `potential` that a search found."""
+
     networks: list[Network]
     """Those with the highest potential that was found."""
     potential: float

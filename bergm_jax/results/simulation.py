@@ -10,6 +10,8 @@ from bergm_jax.results.table import Summarised
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Simulation(Summarised):
+    """Simulated `networks`, their `statistics`, and the `observed` ones."""
+
     statistics: pd.DataFrame
     """One nearly independent row for each network."""
     networks: list[Network]

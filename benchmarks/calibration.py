@@ -63,7 +63,8 @@ class Study(NamedTuple):
         return theta, model.fit(int(rng.integers(2**31)), ess=ESS, method=method, progress=False)
 
 
-UNDIRECTED = Study(GWESP, 30, [-3.2, 0.8, 0.4], [0.5, 0.6, 0.25])
+UNDIRECTED = Study(GWESP, 60, [-3.9, 0.8, 0.4], [0.5, 0.6, 0.25])
+MISSING = Study(GWESP, 30, [-3.2, 0.8, 0.4], [0.5, 0.6, 0.25], silent=3)
 DIRECTED = Study(f"{GWESP} + mutual", 20, [-2.8, 0.6, 0.1, 1], [0.5, 0.5, 0.2, 0.7], directed=True)
 TAPERED = Study("edges + triangle", 20, [-1.8, 0.3], [0.5, 0.5], taper=bj.Taper(1.5, centre={"triangle": 15}))
 WIDE = Study(f"{GWESP} + nodefactor('group')", 28, [-2, 0.6, 0.2] + [0] * 13, [0.5, 0.5, 0.2] + [0.6] * 13)
@@ -105,7 +106,7 @@ CASES: dict[str, Callable[[np.random.Generator], Replicate]] = {
     "undirected": partial(single, UNDIRECTED),
     "directed": partial(single, DIRECTED),
     "tapered": partial(single, TAPERED),
-    "missing": partial(single, UNDIRECTED._replace(silent=3)),
+    "missing": partial(single, MISSING),
     "multilevel": multilevel,
     "langevin": partial(single, WIDE),
     "short-chains": shortened,

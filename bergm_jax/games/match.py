@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from bergm_jax.games.process import ROUNDING, Opportunities, Outcomes, Payoff, Position, play
 from bergm_jax.games.prosphoric import Board
-from bergm_jax.graph import padded_size
+from bergm_jax.graph import Bitset, padded_size
 from bergm_jax.graph.xla import host
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import change_statistics, to_graph
@@ -55,7 +55,9 @@ class Match:
         self.stakes, self.rng, board = stakes, rng, stakes.board
         square = np.zeros((padded_size(board.network.n_nodes),) * 2, np.int32)
         square[*board.dyads.T] = profiles
-        graph = to_graph(board.network, board.dyads[board.rule.table[profiles]])
+        graph = Bitset.from_ties(
+            board.dyads[board.rule.table[profiles]], padded_size(board.network.n_nodes), board.network.directed
+        )
         self._position = Position(graph, square)  # type: ignore[arg-type]
 
     @property

@@ -12,6 +12,7 @@ from bergm_jax.errors import InputError
 from bergm_jax.games.rules import Rule
 from bergm_jax.model.statistics import all_dyads
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.network.nodes import some, spelling
 from bergm_jax.network.ties import among
 
@@ -22,6 +23,7 @@ class Board:
     def __init__(self, network: Network, rule: Rule, controllers: Any = None) -> None:
         if not isinstance(network, Network) or not network.n_dyads:
             raise InputError("A game needs a Network with at least one pair of nodes that could be tied.")
+        check_by_dyad(network, "A game", "Fit its potential as a Model.")
         self.network, self.rule = network, rule
         self._given = None if controllers is None else self._checked(controllers)
 

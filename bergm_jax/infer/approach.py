@@ -1,7 +1,7 @@
 """A quick way toward the mode of a large network's model, whose pseudo-likelihood may be hundreds of sds off.
 
 The coefficients are steered every half sweep so that the chains keep the observed statistics, while the rest of the
-network relaxes to what the model makes of them (after Byshkin and others 2018). The covariance of the chains' own short
+network relaxes to what the model makes of them. The covariance of the chains' own short
 moves says how hard to steer.
 """
 

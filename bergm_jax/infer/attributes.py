@@ -14,9 +14,10 @@ import numpy as np
 
 from bergm_jax.errors import ConvergenceError, InputError
 from bergm_jax.infer.exchange import Auxiliary
-from bergm_jax.infer.exchange_run import Overruling, auxiliary_lengths, exchange_block
+from bergm_jax.infer.exchange_run import auxiliary_lengths, exchange_block
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import Gaussian
+from bergm_jax.infer.overruling import Overruling
 from bergm_jax.infer.pilot import prepare
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.refining import Piece, alternating, sample_refined

@@ -2,7 +2,7 @@
 
 import threading
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,12 +13,10 @@ from jaxtyping import Array
 from bergm_jax.infer import exchange
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import Gaussian
+from bergm_jax.infer.overruling import Overruling
 from bergm_jax.infer.refining import DEPARTURE, Piece, alternating
-from bergm_jax.infer.rivals import Rivals
 from bergm_jax.infer.student import Student
-from bergm_jax.infer.surrogate import Surrogate
 from bergm_jax.infer.target import Target
-from bergm_jax.model.density import log_sum_exp
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.mixing import Trace, effective_size
 from bergm_jax.simulate.simulator import Simulator
@@ -29,25 +27,6 @@ _BLOCK = 128
 _OVERFLOWED = 1 + exchange.ExchangeInfo._fields.index("overflowed")  # among a block's results
 _STEPS_PER_CALL = 4_000_000
 _FEW_DIMENSIONS = 8  # up to which the pilot's shape is as good as a warm-up's
-
-
-class Overruling(NamedTuple):
-    """Other phases, which the auxiliary chains miss, beside a bank of networks from the phases that they visit."""
-
-    rivals: Rivals
-    features: np.ndarray
-    log_weights: np.ndarray
-
-    @classmethod
-    def of(cls, surrogate: Surrogate | None) -> "Overruling | None":
-        if surrogate is None or surrogate.rivals is None:
-            return None
-        return cls(surrogate.rivals, surrogate.bank.features, surrogate.bank.log_weights)
-
-    def log_factor(self, natural: Array) -> Array:
-        return jnp.minimum(
-            log_sum_exp(self.features @ natural + self.log_weights) - self.rivals.log_normaliser(natural), 0
-        )
 
 
 @jax.jit

@@ -17,9 +17,9 @@ from jaxtyping import Array, Float, Int
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.exchange import Refresh, refresh
-from bergm_jax.infer.exchange_run import Overruling
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import inverse_root
+from bergm_jax.infer.overruling import Overruling
 from bergm_jax.infer.pilot import Pilot
 from bergm_jax.infer.refining import Piece, alternating
 from bergm_jax.infer.stretching import Stretched

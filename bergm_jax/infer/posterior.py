@@ -7,9 +7,10 @@ import numpy as np
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank, Batch
-from bergm_jax.infer.exchange_run import ExchangeChains, Overruling, auxiliary_lengths
+from bergm_jax.infer.exchange_run import ExchangeChains, auxiliary_lengths
 from bergm_jax.infer.langevin import Langevin
 from bergm_jax.infer.nuts import sample_nuts
+from bergm_jax.infer.overruling import Overruling
 from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.refining import sample_refined

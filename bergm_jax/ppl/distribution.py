@@ -16,6 +16,7 @@ from bergm_jax.errors import InputError, suggest
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.member import check_supported
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.options import whole
 from bergm_jax.ppl.drawing import draw_networks
 
@@ -54,6 +55,8 @@ class ERGM(Distribution):
         validate_args: bool | None = None,
     ) -> None:
         self.models = _checked(model, tau is not None)
+        for each in self.models:
+            check_by_dyad(each.network, "An ERGM site", "Use SimulatedLikelihood.")
         self.steps = None if steps is None else whole(steps, "steps", 1, 2**31 - 1)
         self.theta = _vector(theta, self.models[0]._specification.names, "theta")
         statistics = self.models[0]._specification.statistic_names

@@ -71,7 +71,7 @@ class Metropolis(Kernel):
 
     The death of a uniform tie undoes a birth that is proposed in any of three ways: where the attributes make one
     likely, where it closes a two-path, or where it returns a tie. Births follow births, and deaths follow deaths, until
-    one is refused. Such a lifted chain (Turitsyn, Chertkov and Vucelja 2011) diffuses about twice as fast.
+    one is refused. Such a lifted chain diffuses about twice as fast.
     """
 
     births: Births | DyadList

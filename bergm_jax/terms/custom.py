@@ -14,6 +14,7 @@ from jaxtyping import Array
 from bergm_jax.errors import BergmError, FormulaError, InputError, suggest
 from bergm_jax.graph import Graph, Lists, Node, padded_size
 from bergm_jax.network import Network
+from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.terms.arguments import check_width
 from bergm_jax.terms.term import OPERATORS, TERMS, Block, Entry, Kind, Term
 
@@ -73,6 +74,7 @@ class _Builder:
         self.__signature__ = inspect.Signature([network, *own[self.takes_network :]])
 
     def __call__(self, network: Network, **arguments: Any) -> Block:
+        check_by_dyad(network, "Its method statistic")
         try:
             return self._block(self.cls(*[network] * self.takes_network, **arguments), network)
         except BergmError:

@@ -22,7 +22,7 @@ NETWORKS = "lazega", "faux_mesa", "faux_magnolia"
 RECORDS, THIN = 48_000, 3000
 # With its defaults ergmx would take 25 minutes on faux_magnolia.
 SHORTENED = {"faux_magnolia": {"burn_in": 10, "main_iters": 50}}
-CURVES = {"lazega": (300, 1000, 3000, 10_000), "faux_mesa": (100, 300, 1000, 2000)}  # ergmx's main_iters
+CURVES = {"lazega": (300, 1000, 5000), "faux_mesa": (100, 300, 1000)}  # ergmx's main_iters
 
 
 def chain(package: str, name: str) -> Figures:
@@ -112,7 +112,7 @@ def _curves() -> None:
 
     figure, rows = Figure((8, 3.2), layout="constrained"), {}
     for axes, (name, lengths) in zip(figure.subplots(1, 2, sharey=True), CURVES.items(), strict=True):
-        for package, key, values in (("bergm-jax", "ess", (100, 1000, 4000, 16_000)), ("ergmx", "main_iters", lengths)):
+        for package, key, values in (("bergm-jax", "ess", (100, 1000, 10_000)), ("ergmx", "main_iters", lengths)):
             runs = {(name, package, value): apart(fit, package, name, 1, {key: value}) for value in values}
             points = np.array([[run["seconds"], run["mean off (sd)"]] for run in runs.values()])
             axes.loglog(*points.T, "o-", label=package)

@@ -34,7 +34,7 @@ class Lists(Viewed):
     @staticmethod
     def pool_for(ties: int, size: int, directed: bool) -> int:
         """Entries enough to add so many ties to the empty network, or to start with twice as many."""
-        return 1 << (24 * max(ties, size * (1 + directed))).bit_length()
+        return 1 << int(24 * max(ties, size * (1 + directed))).bit_length()
 
     @classmethod
     def from_ties(

@@ -8,6 +8,7 @@ from scipy.special import digamma, logit, polygamma
 import bergm_jax as bj
 from bergm_jax.gof.summaries import summarise
 from bergm_jax.infer.rivals import find_rivals
+from bergm_jax.model.statistics import totals
 from bergm_jax.simulate import state
 from bergm_jax.simulate.simulator import Simulator
 from tests.data import small_network
@@ -37,6 +38,11 @@ def test_the_chain_is_small_and_draws_binomial_ties(model):
     assert edges == pytest.approx(chance * NETWORK.n_dyads, rel=0.005)
     assert stars == pytest.approx(chance**2 * NETWORK.n_dyads * (NODES - 2), rel=0.01)
     np.testing.assert_array_equal(own.statistics(states[0].graph.tie_array()), own.observed + excess[0, -1])
+
+
+def test_totals_of_several_networks_equal_their_statistics(model):
+    own, each = model._specification, [NETWORK.ties[:50], NETWORK.ties[:0], NETWORK.ties]
+    np.testing.assert_array_equal(totals(own.terms, NETWORK, each), list(map(own.statistics, each)))
 
 
 def test_the_complete_network_is_among_the_rivals(model):

@@ -20,7 +20,7 @@ from harness import Figures, apart, elapsed, least_ess
 
 NETWORKS = "lazega", "faux_mesa", "faux_magnolia"
 RECORDS, THIN = 48_000, 3000
-# With its defaults ergmx would take 25 minutes on faux_magnolia.
+# With its defaults ergmx would take half an hour on faux_magnolia.
 SHORTENED = {"faux_magnolia": {"burn_in": 10, "main_iters": 50}}
 CURVES = {"lazega": (300, 1000, 5000), "faux_mesa": (100, 300, 1000)}  # ergmx's main_iters
 

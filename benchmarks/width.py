@@ -192,8 +192,10 @@ def theirs(feature: str, size: int) -> Figures:
     return {"seconds": seconds} | ({} if case.task in run else {"ESS": harness.least_ess(np.asarray(result.chains))})
 
 
-def compare(feature: str, size: int) -> Figures:
-    case, own = CASES[feature][size], harness.apart(ours, feature, size)
+def compare(feature: str, size: int, patience: float) -> Figures:
+    case, own = CASES[feature][size], harness.apart(ours, feature, size, limit=patience)
+    if not own:
+        return {"network": case.data, "seconds": f"> {patience:.0f}"}
     row = {"network": case.data, **own}
     if case.task in ("estimated", "multilevel") or "refused" in own:
         return row
@@ -210,10 +212,11 @@ def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("features", nargs="*", choices=[*CASES, []], default=[])
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--limit", type=float, default=600, help="seconds after which our own run is given up")
     options, rows = parser.parse_args(), {}
     for feature in options.features or CASES:
         for size in options.sizes:
-            rows[feature, size] = compare(feature, SIZES.index(size))
+            rows[feature, size] = compare(feature, SIZES.index(size), options.limit)
             print(feature, size, rows[feature, size], file=sys.stderr, flush=True)
     harness.show(rows)
 

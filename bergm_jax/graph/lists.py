@@ -59,7 +59,8 @@ class Lists(Viewed):
         nodes = np.repeat(np.arange(len(degrees)), degrees)
         places = (starts - np.cumsum(degrees) + degrees)[nodes] + np.arange(len(nodes))
         ties = np.column_stack([nodes, np.asarray(self.pool)[places]])
-        return ties if self.directed else ties[ties[:, 0] < ties[:, 1]]
+        tails, heads = ties.T
+        return ties if self.directed else ties[tails < heads]
 
     def stores(self, side: int | Array, node: Node, k: Node) -> Bool[Array, ""]:
         maybe = read(self.bits, side, node, self._place(k) >> 5) & bit(k) != 0

@@ -24,7 +24,7 @@ from bergm_jax.infer.pilot import Pilot
 from bergm_jax.infer.refining import Piece, alternating
 from bergm_jax.infer.stretching import Stretched
 from bergm_jax.infer.target import Target
-from bergm_jax.model.density import features
+from bergm_jax.model.density import Numbers, features
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.state import Room, State
 from bergm_jax.simulate.threads import on_cores
@@ -37,8 +37,8 @@ _RUNAWAY = 40.0  # a gradient so many sds long, beyond the usual, means that the
 
 
 class Walker(NamedTuple):
-    position: Float[Array, " dimensions"]
-    noise: Float[Array, " dimensions"]
+    position: Float[Numbers, " dimensions"]
+    noise: Float[Numbers, " dimensions"]
     networks: list[State]  # the model's, then the data with their unobserved dyads filled in, if they have any
 
 
@@ -98,7 +98,7 @@ class Langevin:
                 shape.centre.astype(real),
                 rng.standard_normal(len(shape.root)).astype(real),
                 [trace.states[k % len(trace.states)] for _, trace in pairs],
-            )  # type: ignore[arg-type]
+            )
             for k in range(len(self.care))
         ]
 

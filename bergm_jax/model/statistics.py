@@ -112,7 +112,7 @@ def totals(terms: Terms, network: Network, each: list[np.ndarray]) -> Float[np.n
     for group in np.split(np.arange(len(each)), np.flatnonzero(np.diff(lengths.cumsum() // _CHUNK)) + 1):
         dyads = np.concatenate([np.tile(each[k], (2, 1)) for k in group])
         signs = np.repeat(np.tile([1, -1], len(group)), lengths[group].repeat(2))
-        changes = toggled(terms, to_graph(network, dyads[:0], lengths[group].sum()), dyads, signs, signs > 0)
+        changes = toggled(terms, to_graph(network, dyads[:0], len(dyads) // 2), dyads, signs, signs > 0)
         sums += [part.sum(0) for part in np.split(changes, lengths[group].cumsum()[:-1])]
     return np.array(sums)
 

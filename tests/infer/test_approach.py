@@ -1,6 +1,9 @@
 import numpy as np
+import pytest
 from scipy.special import logit
 
+from bergm_jax import ConvergenceError
+from bergm_jax.infer import locate
 from bergm_jax.infer.approach import approach
 from bergm_jax.infer.path import least_log_z
 from bergm_jax.model.specification import Specification
@@ -26,3 +29,11 @@ def test_annealing_bounds_the_normaliser_closely_from_below():
     exact = 2500 * np.logaddexp(0, eta[0]) + 2450 * np.logaddexp(0, eta.sum()) - eta @ MODEL.observed
     bound = least_log_z(Simulator(MODEL, eta, np.random.default_rng(1)), MODEL.natural(eta), 400_000)
     assert exact - 15 < bound < exact
+
+
+def test_a_search_whose_chains_stay_apart_is_given_up(monkeypatch):
+    settle, start = locate.settle, np.array([-5.0, 0.0])
+    monkeypatch.setattr(locate, "_TOO_MANY_TO_WAIT", 0)
+    monkeypatch.setattr(locate, "settle", lambda *arguments: settle(*arguments)._replace(mixed=False, size=4))
+    with pytest.raises(ConvergenceError, match="no chain travels between them"):
+        locate.locate(Simulator(MODEL, start, np.random.default_rng(1)), MODEL.prior, start, np.zeros(2))

@@ -64,7 +64,10 @@ def test_evidence_under_a_fixed_taper_equals_enumeration():
     assert "uses the data twice" in repr(evidence)
 
 
-def test_evidence_sums_over_unobserved_dyads():
+@pytest.mark.parametrize("route", ["bank", "annealing"])
+def test_evidence_sums_over_unobserved_dyads(route, monkeypatch):
+    if route == "annealing":
+        monkeypatch.setattr(evidence_module, "MAX_COEFFICIENTS", 0)
     ties = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (3, 4), (4, 5), (4, 6), (5, 6)]
     network = small_network(7, ties, missing=[(2, 3), (3, 5), (0, 6), (1, 4)])
     fit = bj.Model("edges + triangle", network, prior=dist.Normal(0, 5)).fit(1, ess=300, progress=False)

@@ -123,7 +123,8 @@ class Agreement:
     def _within(self, agreed: _Plain | _Levelled, network: Network) -> Expression | None:
         """A star that is too large for the network is left out too."""
         term, given = agreed.term, _arguments(agreed.term)[1]
-        if not term.value.endswith("star") or (sizes := np.atleast_1d(evaluate(given["k"]))).max() < network.n_nodes:
+        is_star = term.value.endswith("star") and "k" in given
+        if not is_star or (sizes := np.atleast_1d(evaluate(given["k"]))).max() < network.n_nodes:
             return agreed.within(network)
         if not (possible := tuple(Expression("number", label(size)) for size in sizes if size < network.n_nodes)):
             return None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import equinox as eqx
 import numpy as np
+import pandas as pd
 from jaxtyping import Array, Float
 
 from bergm_jax.errors import InputError, suggest
@@ -113,7 +114,7 @@ def build_coefficients(blocks: Sequence[Block], offset: Any) -> Coefficients:
 def _offsets(given: Any, names: list[str]) -> dict[str, float]:
     if given is None:
         return dict.fromkeys(names, np.nan)
-    if isinstance(given, Mapping):
+    if isinstance(given, Mapping) or (isinstance(given, pd.Series) and given.index.dtype.kind not in "iu"):
         given = {name if name in names else f"offset({name})": value for name, value in given.items()}
         if unknown := [name for name in given if name not in names]:
             raise InputError(f"The formula has no {unknown[0]}. {suggest(unknown[0], names)}")

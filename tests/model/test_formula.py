@@ -3,11 +3,13 @@ import tracemalloc
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bergm_jax import BergmError, FormulaError, IdentificationError, InputError
+from bergm_jax.model.coefficients import build_coefficients
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.terms import TERMS
 from bergm_jax.terms.absent import ABSENT
@@ -44,6 +46,15 @@ def test_offset_marks_its_terms_and_their_curves():
     plain, fixed, curved = blocks("edges + offset(nodematch('g') + gwesp(0.3))")
     assert (plain.offset, fixed.offset, curved.offset) == (False, True, True)
     assert (fixed.names, curved.curve.names) == (["offset(nodematch.g)"], ["offset(gwesp)", "offset(gwesp.decay)"])
+
+
+def test_offsets_in_a_series_go_by_name_unless_it_is_numbered():
+    offsets = blocks("offset(edges) + offset(triangle)")
+    named = pd.Series({"triangle": 0.5, "offset(edges)": -2.0})
+    assert build_coefficients(offsets, named).offset.tolist() == [-2, 0.5]
+    assert build_coefficients(offsets, pd.Series([0.5, -2.0])).offset.tolist() == [0.5, -2]
+    with pytest.raises(InputError, match=r"no offset\(mutual\)"):
+        build_coefficients(offsets, pd.Series({"edges": 1.0, "mutual": 2.0}))
 
 
 def test_operators_keep_what_the_sampler_and_the_prior_need_to_know():

@@ -8,8 +8,17 @@ from collections.abc import Collection, Iterable
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import as_whole, below_titles, compact, decimal_points, is_number, key, whole_numbers
-from bergm_jax.network.nodes import NOT_AVAILABLE
+from bergm_jax.io.cells import (
+    as_whole,
+    below_titles,
+    compact,
+    decimal_points,
+    is_number,
+    key,
+    refuse_doubtful_points,
+    whole_numbers,
+)
+from bergm_jax.network.nodes import NOT_AVAILABLE, typed
 
 ID_NAMES = ("id", "node", "nodeid", "vertex", "vertexid", "vertexnames")
 LABEL_NAMES = ("name", "names", "label")
@@ -17,7 +26,10 @@ _STRAIGHT = str.maketrans("‘’“”–—‐", "''\"\"---")
 
 
 def attribute_table(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
-    """The grid under its header, with the ids first. `known` holds the ids that the ties mention."""
+    """The grid under its header, with the ids first and each attribute in the type of its cells.
+
+    `known` holds the ids that the ties mention.
+    """
     if grid.empty:
         raise InputError("The node table is empty. It needs a header, and a row for each node.")
     table = _from_header(grid, known)
@@ -30,15 +42,22 @@ def attribute_table(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
     names = [name or f"column {k + 1}" for k, name in enumerate(names)]
     body = table.iloc[1:].set_axis(names, axis=1)
     ids = whole_numbers(body.iloc[:, column])
-    attributes = decimal_points(body.iloc[:, [k for k in range(len(names)) if k != column]])
+    attributes = body.iloc[:, [k for k in range(len(names)) if k != column]]
     _refuse_stray_rows(body, ids, known)
-    for name, values in attributes.items():
-        levels = values.unique()
-        if len(levels) <= max(len(values) // 2, 5) and (pair := lookalikes(levels)):
-            warnings.warn(
-                f"Column {name!r} has both {pair[0]!r} and {pair[1]!r}, which count as two levels.", stacklevel=2
-            )
-    return pd.concat([ids.mask(ids == "").to_frame(), attributes], axis=1)
+    columns = [_attribute(attributes.iloc[:, [k]]) for k in range(attributes.shape[1])]
+    return pd.concat([ids.mask(ids == ""), *columns], axis=1)
+
+
+def _attribute(cells: pd.DataFrame) -> pd.Series:
+    name = cells.columns[0]
+    if key(name) == "network":
+        return cells[name]  # These are names, which stay as typed.
+    refuse_doubtful_points(cells, f"Column {name!r}")
+    values = decimal_points(cells)[name]
+    levels = values.unique()
+    if len(levels) <= max(len(values) // 2, 5) and (pair := lookalikes(levels)):
+        warnings.warn(f"Column {name!r} has both {pair[0]!r} and {pair[1]!r}, which count as two levels.", stacklevel=3)
+    return typed(values)
 
 
 def _from_header(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:

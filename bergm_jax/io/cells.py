@@ -1,4 +1,4 @@
-"""Text files and workbooks as grids: frames of text, indexed by row number, with "" for a blank cell."""
+"""Text files as grids: frames of text, indexed by row number, with "" for a blank cell."""
 
 import csv
 import io
@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
+from bergm_jax.network.nodes import NOT_AVAILABLE
 
 # A mark needs a space after it to start a comment, since "#metoo" can be a node.
 _REMARKS = re.compile(r"^(?:[#%]+(?: .*)?|```\w*|sep=.)$", re.MULTILINE)
@@ -36,7 +37,7 @@ def read_text(path: Path) -> str:
     """The file's text, with one kind of line end."""
     data = path.read_bytes()
     with parsing("text in UTF-8, UTF-16 or Windows-1252"):
-        return _canonical(io.TextIOWrapper(io.BytesIO(data), "ascii" if data.isascii() else _encoding(data)).read())
+        return canonical(io.TextIOWrapper(io.BytesIO(data), "ascii" if data.isascii() else _encoding(data)).read())
 
 
 def _encoding(data: bytes) -> str:
@@ -47,19 +48,9 @@ def _encoding(data: bytes) -> str:
     return chardet.detect(data, max_bytes=len(data) + 1, include_encodings=usual)["encoding"] or "utf-8"
 
 
-def _canonical(text: str) -> str:
+def canonical(text: str) -> str:
     """One spelling for texts that look the same."""
     return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ").replace("\0", "")
-
-
-def workbook_grids(path: Path) -> dict[str, pd.DataFrame]:
-    """The cells of each sheet."""
-    with parsing("an Excel workbook"):
-        sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-    return {
-        str(name): _grid([[_canonical(cell).strip() for cell in row] for row in sheet.fillna("NA").to_numpy()])
-        for name, sheet in sheets.items()
-    }
 
 
 def text_grid(text: str, spaces: bool = True) -> pd.DataFrame:
@@ -76,7 +67,9 @@ def text_grid(text: str, spaces: bool = True) -> pd.DataFrame:
         quoted = text.split("\n", 2)[1].startswith('"') and separator in " \t"
         if quoted or (rows[0][0] == rows[1][0] and len(rows[0]) == sum(map(any, rows[1:]))):
             rows[0] = ("", *rows[0])
-    return _grid(rows)
+    grid = grid_of(rows)
+    grid.attrs["separator"] = separator  # pandas hands this on to every part of the grid.
+    return grid
 
 
 def _separator(sample: str, default: str) -> str:
@@ -91,7 +84,8 @@ def _separator(sample: str, default: str) -> str:
     return dialect.delimiter if dialect and dialect.delimiter else default
 
 
-def _grid(rows: Sequence[Sequence[str]]) -> pd.DataFrame:
+def grid_of(rows: Sequence[Sequence[str]]) -> pd.DataFrame:
+    """Rows of any lengths as a grid."""
     lengths = np.fromiter(map(len, rows), int, len(rows))
     width = lengths.max(initial=0)
     if len(rows) * width > 20 * lengths.sum() + 10**7:
@@ -124,6 +118,21 @@ def decimal_points(cells: pd.DataFrame) -> pd.DataFrame:
         if is_decimal and all(re.fullmatch(r"(-?\d+(,\d+)?|NA)?", value) for value in values):
             cells.iloc[:, k] = cells.iloc[:, k].str.replace(",", ".")
     return cells
+
+
+def refuse_doubtful_points(cells: pd.DataFrame, what: str) -> None:
+    """Semicolons separate cells where a comma is the decimal mark, and there 45.000 is forty-five thousand."""
+    if cells.attrs.get("separator") != ";":
+        return
+    values = [value for value in pd.unique(cells.to_numpy().ravel()) if value not in ("", "-", *NOT_AVAILABLE)]
+    pointed = [value for value in values if "." in value]
+    if pointed and all(map(is_number, values)) and all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", x) for x in pointed):
+        row, value = cells.index[(cells == pointed[0]).any(axis=1)][0], pointed[0]
+        raise InputError(
+            f"{what} has {value!r} in row {row}, which is ambiguous in a file with semicolons: it may be "
+            f"{value.replace('.', '')} or {float(value):g}. Remove the points if they group thousands, or else save "
+            "the file with commas or tabs between the cells."
+        )
 
 
 def key(name: object) -> str:

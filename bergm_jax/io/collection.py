@@ -9,7 +9,8 @@ import pandas as pd
 from bergm_jax.errors import InputError
 from bergm_jax.io.attributes import attribute_table
 from bergm_jax.io.cells import key
-from bergm_jax.io.files import SUFFIXES, Grid, about, choose, contents, is_path, node_sheet, node_source
+from bergm_jax.io.files import SUFFIXES, about, choose, contents, is_path, node_sheet, node_source
+from bergm_jax.io.parts import Grid
 from bergm_jax.io.read import read_network
 from bergm_jax.io.tables import edge_table, list_table
 from bergm_jax.network import Network

@@ -4,7 +4,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,15 @@ from typing import Any
 import pandas as pd
 
 from bergm_jax.errors import InputError, suggest
-from bergm_jax.io.cells import key, read_text, text_grid, workbook_grids
+from bergm_jax.io.cells import key, read_text, text_grid
 from bergm_jax.io.graphs import read_gexf, read_gml, read_graphml, read_matrix_market
 from bergm_jax.io.matrices import looks_like_matrix
 from bergm_jax.io.pajek import parse_pajek
+from bergm_jax.io.parts import Grid, Unread
 from bergm_jax.io.rfiles import read_r
 from bergm_jax.io.tables import header_row
 from bergm_jax.io.ucinet import parse_dl
+from bergm_jax.io.workbooks import read_workbook
 from bergm_jax.network.nodes import some
 
 _READERS = {
@@ -33,13 +34,6 @@ _R_FILES = (".rds", ".rda", ".rdata")
 _UNREADABLE = (".xls", ".ods", ".numbers", ".json", ".gz", ".zip", ".dta", ".sav", ".parquet", ".gephi", ".##h")
 SUFFIXES = (".csv", ".tsv", ".txt", ".edgelist", ".edges", ".dat", ".dl", ".net", *_WORKBOOKS, *_READERS, *_R_FILES)
 _NODE_SHEET = re.compile(r"node(s|list|table)?|vertices|vertexlist|(node|vertex)?attr(ibute)?s?")
-
-
-@dataclass(frozen=True)
-class Grid:
-    """Cells whose header has yet to be found, unlike those of a user's data frame."""
-
-    cells: pd.DataFrame
 
 
 def is_path(source: Any) -> bool:
@@ -71,11 +65,11 @@ def contents(source: Any, spaces: bool = True) -> dict[str, Any]:
     if suffix in _UNREADABLE:
         raise InputError(f"{suffix} files cannot be read. Unpack or export it as one of {', '.join(SUFFIXES)}.")
     if suffix in _READERS:
-        return {"": _READERS[suffix](path)}
+        return _READERS[suffix](path)
     if suffix in _R_FILES:
         return read_r(path)
     if suffix in _WORKBOOKS:
-        return {name: Grid(cells) for name, cells in workbook_grids(path).items()}
+        return read_workbook(path)
     text = read_text(path)
     # Both formats go by many extensions, so they are known by their first word.
     if suffix == ".dl" or re.match(r"(?i)\s*dl[\s,]+(n[rcm]?|format)\b", text):
@@ -85,20 +79,48 @@ def contents(source: Any, spaces: bool = True) -> dict[str, Any]:
     return {"": Grid(text_grid(text, spaces or suffix not in (".csv", ".tsv")))}
 
 
+def is_graph(part: Any) -> bool:
+    """Whether a part is one of R's network objects, which holds its own nodes."""
+    return isinstance(part, Unread) and part.is_graph
+
+
+def _is_r_file(source: Any) -> bool:
+    return is_path(source) and Path(source).suffix.lower() in _R_FILES
+
+
+def _visible(parts: dict[str, Any]) -> dict[str, Any]:
+    """Without the hidden sheets, unless there are no others."""
+    return {name: part for name, part in parts.items() if not (isinstance(part, Grid) and part.hidden)} or parts
+
+
+def _calculated(part: Any) -> Any:
+    """The part, unless it is a sheet in which a formula would pass for a blank."""
+    if isinstance(part, Grid) and (cells := part.uncalculated):
+        raise InputError(
+            f"The workbook stores no value for the formula in {some(cells, len(cells))}. Open it in Excel or "
+            "LibreOffice and save it, or write the values in place of the formulas."
+        )
+    return part
+
+
+def _tables(parts: dict[str, Any]) -> dict[str, Any]:
+    return {name: part for name, part in parts.items() if isinstance(part, Grid | pd.DataFrame)}
+
+
 def node_sheet(parts: dict[str, Any]) -> Any:
     """The table that is named as the nodes, beside others in the same file."""
-    named = (part for name, part in parts.items() if _NODE_SHEET.fullmatch(key(name)))
-    return next((part for part in named if isinstance(part, Grid | pd.DataFrame)), None) if len(parts) > 1 else None
+    named = {name: part for name, part in _tables(parts).items() if _NODE_SHEET.fullmatch(key(name))}
+    return next(iter(_visible(named).values()), None) if len(parts) > 1 else None
 
 
 def node_source(nodes: Any) -> Any:
     """The grid or data frame that holds the node table."""
     parts = contents(nodes, spaces=False)
     if not is_path(nodes):
-        return nodes
+        return _calculated(nodes)
     if (named := node_sheet(parts)) is not None:
-        return named
-    tables = {name: part for name, part in parts.items() if isinstance(part, Grid | pd.DataFrame)}
+        return _calculated(named)
+    tables = _visible(_tables(parts))
     wide = {
         name: part for name, part in tables.items() if (part.cells if isinstance(part, Grid) else part).shape[1] > 1
     }
@@ -107,13 +129,13 @@ def node_source(nodes: Any) -> Any:
             f"The file must hold one node table, but holds {some(map(repr, tables), len(tables)) or 'none'}. "
             "Name the right sheet 'nodes', or save it as CSV."
         )
-    return next(iter(tables.values()))
+    return _calculated(next(iter(tables.values())))
 
 
 def _holding_ties(parts: dict[str, Any]) -> dict[str, Any]:
-    """The parts that could hold ties, without the sheets of nodes and notes."""
+    """The parts that could hold ties, without hidden sheets and those of nodes and notes."""
     nodes = node_sheet(parts)
-    others = {name: part for name, part in parts.items() if nodes is None or part is not nodes}
+    others = _visible({name: part for name, part in parts.items() if nodes is None or part is not nodes})
     if len(others) == 1:
         return others
     grids = {name: part for name, part in others.items() if isinstance(part, Grid)}
@@ -122,18 +144,40 @@ def _holding_ties(parts: dict[str, Any]) -> dict[str, Any]:
 
 
 def choose(parts: dict[str, Any], sheet: str | None, source: Any) -> Any:
-    """The part that is named, or else the first that holds ties."""
+    """The part that is named, or else the first that holds ties. R's networks go before its tables and matrices."""
     if sheet is not None:
         if list(parts) == [""]:
             raise InputError(f"There is only one network here. Leave out sheet={sheet!r}.")
         if str(sheet) not in parts:
             raise InputError(f"There is no sheet, matrix or object named {sheet!r}. {suggest(sheet, parts)}")
-        return parts[str(sheet)]
-    first, *rest = _holding_ties(parts)
+        return _calculated(parts[str(sheet)])
+    first, *rest = {name: part for name, part in parts.items() if is_graph(part)} or _holding_ties(parts)
     others = some(map(repr, rest), len(rest))
     # The order of R's objects says nothing about which is the main one.
-    if rest and Path(source).suffix.lower() in _R_FILES:
+    if rest and _is_r_file(source):
         raise InputError(f"The file holds {first!r} and {others}. Choose one, as in sheet={first!r}.")
     if rest:
         warnings.warn(f"{source}: read {first!r} and not {others}. Pass sheet= to choose.", stacklevel=3)
-    return parts[first]
+    return _calculated(parts[first])
+
+
+def choose_relation(parts: dict[str, Any], name: str, source: Any, network: Any) -> Any:
+    """The part that has the relation's name, or else the first that holds ties.
+
+    `network` is the part that the ties were read from, which a workspace never gives as a relation.
+    """
+    is_workspace = _is_r_file(source) and list(parts) != [""]
+    others = {label: part for label, part in parts.items() if not (is_workspace and part is network)}
+    near = [label for label in others if label.rpartition("$")[2].casefold() == name.casefold()]
+    if name in others or len(near) == 1:
+        return _calculated(others[name if name in others else near[0]])
+    first, *rest = _holding_ties(parts)
+    holds_network = any(part is network for part in parts.values())
+    if (is_workspace and (rest or holds_network)) or (rest and holds_network):
+        raise InputError(
+            f"The file holds no relation named {name!r}. {suggest(name, others)} A relation is read from the sheet, "
+            "matrix or object that has its name."
+        )
+    if rest:
+        warnings.warn(f"{source}: read {first!r} as {name!r}. Name a relation like its sheet to choose.", stacklevel=4)
+    return _calculated(parts[first])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import as_whole, below_titles, is_number, key, whole_numbers
+from bergm_jax.io.cells import as_whole, below_titles, is_number, key, refuse_doubtful_points, whole_numbers
 from bergm_jax.network.nodes import NOT_AVAILABLE, some
 
 
@@ -71,6 +71,7 @@ def matrix_of(grid: pd.DataFrame, header: bool | None, two_mode: bool) -> Any:
     above, left = _labelling(table) or (header is not False,) * 2
     above = above if header is None else header
     body = table.iloc[int(above) :, int(left) :]
+    refuse_doubtful_points(body, "The matrix")
     cells = body.to_numpy()
     values = _values(cells)
     if len(wrong := np.argwhere(np.isinf(values))):

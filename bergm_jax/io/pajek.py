@@ -8,15 +8,19 @@ import pandas as pd
 
 from bergm_jax.errors import InputError
 from bergm_jax.io.tables import with_direction
-from bergm_jax.io.tokens import count, number, position, words
+from bergm_jax.io.tokens import MERGED_TIMES, count, number, position, words
 from bergm_jax.network.listing import Listing, list_matrix
 from bergm_jax.network.nodes import node_table
 
 type Line = tuple[int, list[str]]
 
+# The times at which a vertex or tie is present end its line, as in [1-4,7-*].
+_TIMES = re.compile(r"[ \t]\[[\d ,*-]+\][ \t]*$", re.MULTILINE)
+
 
 def parse_pajek(text: str) -> dict[str, Listing]:
     """Each relation in the file, by name."""
+    text, timed = _TIMES.subn("", text)
     sections: list[tuple[Line, list[Line]]] = []
     for row, line in enumerate(text.split("\n"), 1):
         if line.lstrip().startswith("*"):
@@ -34,9 +38,11 @@ def parse_pajek(text: str) -> dict[str, Listing]:
     empty = Listing(_vertices(lines, n), np.empty((0, 2), np.int64), first_mode=first_mode)
     relations: dict[str, list[tuple[Line, list[Line]]]] = {}
     for section in sections[1:]:
-        title = " ".join(section[0][1][1:])
-        relations.setdefault(re.sub(r"^:\s*\d+\s+", "", title), []).append(section)
-    return {name: _relation(empty, parts) for name, parts in relations.items()} or {"": empty}
+        # The keyword may be followed by a count of the ties, and by the relation's number before its name.
+        title = re.sub(r"^(\d+( |$))?(:\s*\d+\s+)?", "", " ".join(section[0][1][1:]))
+        relations.setdefault(title, []).append(section)
+    listings = {name: _relation(empty, parts) for name, parts in relations.items()} or {"": empty}
+    return {name: replace(each, remarks=(MERGED_TIMES,) * bool(timed)) for name, each in listings.items()}
 
 
 def _vertices(lines: list[Line], n: int) -> pd.DataFrame:

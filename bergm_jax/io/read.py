@@ -1,7 +1,9 @@
 """One entry for every file format and Python object."""
 
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -10,10 +12,12 @@ import pandas as pd
 from bergm_jax.errors import InputError, suggest
 from bergm_jax.io.attributes import attribute_table, refuse_doubtful_ids
 from bergm_jax.io.cells import below_titles
-from bergm_jax.io.files import Grid, about, choose, contents, is_path, node_sheet, node_source
-from bergm_jax.io.tables import list_grid, list_table
+from bergm_jax.io.files import about, choose, choose_relation, contents, is_graph, is_path, node_sheet, node_source
+from bergm_jax.io.parts import Grid, Unread
+from bergm_jax.io.tables import list_grid, list_table, named_ends
 from bergm_jax.network import Network, Rules
-from bergm_jax.network.listing import Listing, is_matrix, list_igraph, list_matrix, list_networkx
+from bergm_jax.network.graphs import list_graph_object
+from bergm_jax.network.listing import Listing, is_matrix, list_matrix
 from bergm_jax.network.nodes import node_table, spelling
 
 
@@ -49,13 +53,14 @@ def read_network(
         raise InputError("relations must map names to files, tables or matrices, as in {'kin': 'kin.csv'}.")
     with about(path):
         parts = contents(path)
-    nodes = node_sheet(parts) if nodes is None else nodes
-    with about(nodes):
+        part = choose(parts, sheet, path)
+    with about(path if nodes is None else nodes):
+        nodes = node_sheet(parts) if nodes is None and not is_graph(part) else nodes
         table = node_source(nodes)
         known = _mentioned(table)
     with about(path):
-        part = choose(parts, sheet, path)
-        listing = _listing(part, known, bipartite is True, layout, header)
+        listing = _listing(part, known, bipartite, layout, header)
+        _remark(listing, path)
         if isinstance(part, Grid) and table is None and not listing.is_matrix:
             refuse_doubtful_ids(listing.nodes.index)
     listing = _numbered(listing, ()) if is_path(path) else listing
@@ -67,7 +72,10 @@ def read_network(
     elif table is not None:
         ids = known
     listing = _numbered(listing, ids) if is_path(path) and table is not None else listing
-    covariates = {name: _relation(source, ids) for name, source in (relations or {}).items()}
+    covariates = {
+        name: _relation(str(name), source, parts if _same_file(source, path) else None, part, ids)
+        for name, source in (relations or {}).items()
+    }
     with about(path):
         return Network.from_listing(
             listing, table, directed=directed, bipartite=bipartite, relations=covariates, **rules
@@ -91,27 +99,37 @@ def _mentioned(table: Any) -> set[str]:
 
 
 def _listing(
-    item: Any, known: Collection[str], two_mode: bool = False, layout: str | None = None, header: bool | None = None
+    item: Any, known: Collection[str], bipartite: str | bool | None, layout: str | None, header: bool | None
 ) -> Listing:
     if isinstance(item, Listing):
         return item
+    if isinstance(item, Unread):
+        return item.listing(bipartite if isinstance(bipartite, bool) else None)
     if isinstance(item, Grid):
-        return list_grid(item.cells, known, two_mode, layout, header)
-    if isinstance(item, Network):
-        return Listing(item.nodes, item.ties, None, None, item.missing, item.directed, item.first_mode)
-    if hasattr(item, "is_multigraph"):
-        return list_networkx(item)
-    if hasattr(item, "get_edgelist"):
-        return list_igraph(item)
+        return list_grid(item.cells, known, bipartite is True, layout, header)
+    if (graph := list_graph_object(item)) is not None:
+        return graph
     if not pd.api.types.is_list_like(item):
         raise InputError(f"A network cannot be read from {item!r}. Give a path, a graph, a data frame or a matrix.")
-    if layout == "matrix" or (layout is None and is_matrix(item)):
-        return list_matrix(item, two_mode)
+    if layout == "matrix" or (layout is None and is_matrix(item) and not named_ends(getattr(item, "columns", ()))):
+        return list_matrix(item, bipartite is True)
     return list_table(pd.DataFrame(item))
 
 
-def _relation(source: Any, known: Collection[str]) -> Any:
-    if not (is_path(source) or isinstance(source, Network)):
+def _remark(listing: Listing, source: Any) -> None:
+    for remark in listing.remarks:
+        warnings.warn(f"{source}: {remark}", stacklevel=3)
+
+
+def _same_file(one: Any, other: Any) -> bool:
+    return is_path(one) and is_path(other) and Path(one).expanduser().resolve() == Path(other).expanduser().resolve()
+
+
+def _relation(name: str, source: Any, parts: dict[str, Any] | None, network: Any, known: Collection[str]) -> Any:
+    """A file as a listing. `parts` are its contents if it is the file from which the part `network` was chosen."""
+    if not is_path(source):
         return source
     with about(source):
-        return _numbered(_listing(choose(contents(source), None, source), known), known)
+        listing = _listing(choose_relation(parts or contents(source), name, source, network), known, False, None, None)
+        _remark(listing, source)
+        return _numbered(listing.relations.get(name, listing), known)

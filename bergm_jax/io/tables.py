@@ -8,9 +8,17 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.io.cells import below_titles, compact, decimal_points, is_number, key, whole_numbers
+from bergm_jax.io.cells import (
+    below_titles,
+    compact,
+    decimal_points,
+    is_number,
+    key,
+    refuse_doubtful_points,
+    whole_numbers,
+)
 from bergm_jax.io.matrices import looks_like_matrix, matrix_of
-from bergm_jax.network.listing import Listing, list_edges, list_matrix, with_reverses
+from bergm_jax.network.listing import Listing, list_edges, list_matrix, weight_column, with_reverses
 from bergm_jax.network.nodes import NOT_AVAILABLE
 
 ENDS = {
@@ -110,6 +118,8 @@ def list_table(table: pd.DataFrame) -> Listing:
     ids, rest = table.iloc[:, ends], table.iloc[:, [k for k in others if k not in ends]]
     ids = pd.concat([whole_numbers(column) for _, column in ids.items()], axis=1)
     if rest.shape[1] and all(pd.api.types.infer_dtype(column, skipna=False) == "string" for _, column in rest.items()):
+        if (weight := 0 if rest.shape[1] == 1 else weight_column(rest)) is not None:
+            refuse_doubtful_points(rest.iloc[:, [weight]], f"Column {rest.columns[weight]!r}")
         rest = decimal_points(rest)
     listing = list_edges(pd.concat([ids.mask(ids.isin(["", "#N/A"])), rest], axis=1))
     if "type" not in keys or table.empty:

@@ -6,6 +6,7 @@ import re
 from bergm_jax.errors import InputError
 
 MOST_NODES = 5_000_000
+MERGED_TIMES = "The file gives times, and they are merged: a tie at any time is a tie. For one time, export that alone."
 _WORD = re.compile(r'"([^"]*)"|([^\s",]+)')
 
 

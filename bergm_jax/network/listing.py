@@ -1,5 +1,6 @@
-"""What a table, matrix or graph object says, in one form and before any check of its ties."""
+"""What a source says, in one form and before any check of its ties; and that form for tables and matrices."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -29,6 +30,12 @@ class Listing:
     """Both directions of each dyad are stated, so an unreturned arc contradicts `directed=False`."""
     labelled: bool = True
     """Without labels, nodes are matched to a node table by position."""
+    tie_attributes: pd.DataFrame | None = None
+    """A graph's edge attributes, with a row for each pair. Tables and matrices have only weights."""
+    relations: dict[str, "Listing"] = field(default_factory=dict)
+    """The dyadic covariates that are stored with the ties."""
+    remarks: tuple[str, ...] = ()
+    """What the user should be told about how the source was read."""
 
     def name(self, which: np.ndarray) -> str:
         """The pairs that a mask or positions select, for a message."""
@@ -43,7 +50,8 @@ def select(listing: Listing, keep: np.ndarray) -> Listing:
     """The listing with only some of its pairs."""
     weights = None if listing.weights is None else listing.weights[keep]
     rows = None if listing.rows is None else listing.rows[keep]
-    return replace(listing, ends=listing.ends[keep], weights=weights, rows=rows)
+    attributes = None if listing.tie_attributes is None else listing.tie_attributes.iloc[keep]
+    return replace(listing, ends=listing.ends[keep], weights=weights, rows=rows, tie_attributes=attributes)
 
 
 def with_reverses(listing: Listing, edges: np.ndarray) -> Listing:
@@ -51,6 +59,13 @@ def with_reverses(listing: Listing, edges: np.ndarray) -> Listing:
     turned = np.flatnonzero(edges & (listing.ends[:, 0] != listing.ends[:, 1]))
     doubled = select(listing, np.concatenate([np.arange(len(edges)), turned]))
     return replace(doubled, ends=np.concatenate([listing.ends, listing.ends[turned, ::-1]]))
+
+
+def as_two_modes(square: Listing) -> Listing:
+    """A square matrix without labels as an incidence matrix, whose columns are other nodes than its rows."""
+    n = len(square.nodes)
+    ends, missing = (pairs + np.array([0, n]) for pairs in (square.ends, square.missing))
+    return replace(square, nodes=node_table(range(2 * n)), ends=ends, missing=missing, first_mode=n, labelled=False)
 
 
 def list_edges(edges: Any, missing: Any = None) -> Listing:
@@ -83,17 +98,22 @@ def _pairs(table: Any, what: str) -> pd.DataFrame:
     return frame
 
 
-def weights_of(columns: pd.DataFrame) -> np.ndarray | None:
-    """Among the attributes of ties, the one named like a weight, or else the only one if it is numeric."""
+def weight_column(columns: pd.DataFrame) -> int | None:
+    """The position of the tie attribute that is named like a weight, or else of the only one if it is numeric."""
     names = [str(name).strip().casefold() for name in columns]
     if named := [names.index(name) for name in WEIGHT_NAMES if name in names]:
-        column = typed(columns.iloc[:, named[0]])
-    elif len(names) == 1 and names != ["id"]:
-        column = typed(columns.iloc[:, 0])
-        if not pd.api.types.is_numeric_dtype(column) or column.isna().all():
-            return None
-    else:
+        return named[0]
+    if len(names) != 1 or names == ["id"]:
         return None
+    column = typed(columns.iloc[:, 0])
+    return 0 if pd.api.types.is_numeric_dtype(column) and column.notna().any() else None
+
+
+def weights_of(columns: pd.DataFrame) -> np.ndarray | None:
+    """The weights among the attributes of ties, with NaN for a blank."""
+    if (position := weight_column(columns)) is None:
+        return None
+    column = typed(columns.iloc[:, position])
     numbers = pd.to_numeric(column, errors="coerce")
     if len(wrong := column[numbers.isna() & column.notna()]):
         cells = some((f"{value!r} in row {row}" for row, value in wrong.items()), len(wrong))
@@ -114,12 +134,16 @@ def is_matrix(table: Any) -> bool:
     return numeric and table.shape[1] > 1 and pd.api.types.is_string_dtype(table.index.dtype)
 
 
-def list_matrix(matrix: Any, two_mode: bool = False) -> Listing:
-    """From an adjacency or incidence matrix, in which NaN marks an unobserved dyad."""
+def list_matrix(matrix: Any, two_mode: bool = False, axes: Sequence[pd.Index] = ()) -> Listing:
+    """From an adjacency or incidence matrix, in which NaN marks an unobserved dyad.
+
+    `axes` labels the rows and the columns of a matrix that is not a data frame.
+    """
     (height, width), ends, values = _entries(matrix)
-    labelled = isinstance(matrix, pd.DataFrame) and not all(isinstance(axis, pd.RangeIndex) for axis in matrix.axes)
+    axes = matrix.axes if isinstance(matrix, pd.DataFrame) else axes
+    labelled = not all(isinstance(axis, pd.RangeIndex) for axis in axes)
     if labelled:
-        ids, columns, two_mode = _labels(matrix, two_mode)
+        ids, columns, two_mode = _labels(axes[0], axes[1], two_mode)
     else:
         two_mode = two_mode or height != width
         ids, columns = list(range(height + two_mode * width)), two_mode * height + np.arange(width)
@@ -153,12 +177,12 @@ def _entries(matrix: Any) -> tuple[tuple[int, int], np.ndarray, np.ndarray]:
     return dense.shape, np.argwhere(dense != 0), dense[dense != 0]
 
 
-def _labels(matrix: pd.DataFrame, two_mode: bool) -> tuple[list[Any], np.ndarray, bool]:
+def _labels(left: pd.Index, top: pd.Index, two_mode: bool) -> tuple[list[Any], np.ndarray, bool]:
     """The node ids, the position of each column among them, and whether the columns are a mode of their own."""
-    rows, columns = spelling(matrix.index), spelling(matrix.columns)
+    rows, columns = spelling(left), spelling(top)
     square = len(rows) == len(columns) and not two_mode
-    if square and matrix.index.identical(pd.RangeIndex(len(rows))) and set(rows) != set(columns):
-        matrix, rows = matrix.set_axis(matrix.columns), columns
+    if square and left.identical(pd.RangeIndex(len(rows))) and set(rows) != set(columns):
+        left, rows = top, columns
     for labels in (rows, columns):
         if len(again := labels[labels.duplicated()]):
             raise InputError(f"The matrix repeats the labels {some(again, len(again))}. Give each node its own.")
@@ -169,9 +193,9 @@ def _labels(matrix: pd.DataFrame, two_mode: bool) -> tuple[list[Any], np.ndarray
             if (prefix + rows).equals(columns):
                 position = np.arange(len(rows))
     if square and (position >= 0).all():
-        return matrix.index.tolist(), position, False
+        return left.tolist(), position, False
     if (position < 0).all():
-        return [*matrix.index, *matrix.columns], len(rows) + np.arange(len(columns)), True
+        return [*left, *top], len(rows) + np.arange(len(columns)), True
     if two_mode and all(as_ids(labels).dtype.kind == "i" for labels in (rows, columns)):
         return [*("row " + rows), *("column " + columns)], len(rows) + np.arange(len(columns)), True
     odd = rows.symmetric_difference(columns)
@@ -180,45 +204,3 @@ def _labels(matrix: pd.DataFrame, two_mode: bool) -> tuple[list[Any], np.ndarray
         f"shared, and these are on one side only: {some(odd, len(odd)) or 'none'}. Correct the labels, or pass "
         "bipartite=True if two modes are each numbered from the start."
     )
-
-
-def list_networkx(graph: Any) -> Listing:
-    """From a NetworkX graph of any class."""
-    nodes = pd.DataFrame([data for _, data in graph.nodes(data=True)], index=range(len(graph)))
-    position = {node: k for k, node in enumerate(graph)}
-    edges = list(graph.edges(data=True))
-    ends = [(position[tail], position[head]) for tail, head, _ in edges]
-    ties = pd.DataFrame([data for _, _, data in edges], index=range(len(edges)))
-    return list_graph(list(graph), nodes, ends, ties, graph.is_directed(), "bipartite")
-
-
-def list_igraph(graph: Any) -> Listing:
-    """From an igraph graph, whose vertices are known by the attribute `node` or `name` if they have one."""
-    nodes = pd.DataFrame({name: graph.vs[name] for name in graph.vs.attributes()}, index=range(graph.vcount()))
-    ties = pd.DataFrame({name: graph.es[name] for name in graph.es.attributes()}, index=range(graph.ecount()))
-    ids = next((nodes.pop(column) for column in ("node", "name") if column in nodes), nodes.index)
-    return list_graph(ids, nodes, graph.get_edgelist(), ties, graph.is_directed(), "type")
-
-
-def list_graph(
-    ids: Any, attributes: pd.DataFrame, ends: Any, ties: pd.DataFrame, directed: bool | None, mode: str | None = None
-) -> Listing:
-    """From the parts of a graph object. As in statnet, a true tie attribute `na` marks an unobserved dyad.
-
-    `mode` is the node attribute by which the library marks a bipartite graph. It is obeyed if every tie crosses it.
-    """
-    nodes = node_table(attributes.set_axis(pd.Index(list(ids), name="node", tupleize_cols=False)))
-    ends = np.asarray(ends, np.int64).reshape(-1, 2)
-    if ((ends < 0) | (ends >= len(nodes))).any():
-        raise InputError(f"A tie refers to a node beyond the {len(nodes)} that are declared. Correct the count.")
-    first_mode = None
-    if mode in nodes and not directed and set(nodes[mode].dropna()) == {0, 1} and not nodes[mode].hasnans:
-        second = nodes[mode].to_numpy(bool)
-        if (second[ends[:, 0]] != second[ends[:, 1]]).all():
-            order = np.argsort(second, kind="stable")
-            nodes, ends, first_mode = nodes.iloc[order], np.argsort(order)[ends], int((~second).sum())
-    unobserved = ties["na"].isin([True]).to_numpy() if "na" in ties else np.zeros(len(ends), bool)
-    weights = weights_of(ties.drop(columns="na", errors="ignore")[~unobserved])
-    # Graph formats leave out a weight of one.
-    weights = None if weights is None else np.where(np.isnan(weights), 1.0, weights)
-    return Listing(nodes, ends[~unobserved], weights, None, ends[unobserved], directed, first_mode)

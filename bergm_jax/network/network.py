@@ -11,8 +11,9 @@ from numpy.typing import ArrayLike
 
 from bergm_jax.errors import InputError
 from bergm_jax.network.assemble import arrange, both_directions, direction
-from bergm_jax.network.listing import Listing, list_edges, list_igraph, list_matrix, list_networkx
-from bergm_jax.network.relations import relation_matrix
+from bergm_jax.network.graphs import list_igraph, list_networkx
+from bergm_jax.network.listing import Listing, list_edges, list_matrix
+from bergm_jax.network.relations import relation_matrices
 from bergm_jax.network.ties import Rules, check_rules, encode, settle
 
 if TYPE_CHECKING:
@@ -96,10 +97,7 @@ class Network:
         ties, missing = settle(listing, directed, rules)
         if not isinstance(relations, Mapping | None):
             raise InputError("relations must map names to edge tables or matrices, as in {'kin': table}.")
-        matrices = {
-            str(name): relation_matrix(name, source, listing.nodes.index, order, directed, listing.first_mode)
-            for name, source in (relations or {}).items()
-        }
+        matrices = relation_matrices(relations or {}, listing, order, directed)
         return cls(listing.nodes, ties, missing, directed, listing.first_mode, matrices)
 
     @classmethod
@@ -209,7 +207,7 @@ class Network:
             and np.array_equal(self.missing, other.missing)
             and self._nodes.index.equals(other._nodes.index)
             and set(self._nodes) == set(other._nodes)
-            and all(_cells(self._nodes[name]) == _cells(other._nodes[name]) for name in self._nodes)
+            and all(_contents(self._nodes[name]) == _contents(other._nodes[name]) for name in self._nodes)
             and self._relations.keys() == other._relations.keys()
             and all((matrix != other._relations[name]).nnz == 0 for name, matrix in self._relations.items())
         )
@@ -235,5 +233,7 @@ class Network:
         return f"Network({text})"
 
 
-def _cells(column: pd.Series) -> list[Any]:
-    return column.astype(object).where(column.notna(), None).tolist()
+def _contents(column: pd.Series) -> tuple[list[Any], list[Any] | None]:
+    """The cells, and the order of the categories, which decides a term's baseline."""
+    cells = column.astype(object).where(column.notna(), None).tolist()
+    return cells, column.cat.categories.tolist() if column.dtype == "category" else None

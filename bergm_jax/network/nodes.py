@@ -68,6 +68,14 @@ def _parsed(cells: list[str]) -> pd.Series:
     return pd.Series(cells)
 
 
+def attribute(column: pd.Series) -> pd.Series:
+    """A column in its source's type: the text "7" stays text. Only empty text is blank."""
+    if pd.api.types.infer_dtype(column) != "string":
+        return typed(column)
+    cells = column.to_numpy(object, na_value="")
+    return pd.Series(np.where(cells == "", np.nan, cells).tolist())
+
+
 def node_table(nodes: Any) -> pd.DataFrame:
     """Attributes indexed by node id, from a table that starts with the ids, or from the ids alone."""
     if not isinstance(nodes, pd.DataFrame):
@@ -90,12 +98,12 @@ def node_table(nodes: Any) -> pd.DataFrame:
     names = attributes.columns.map(str)
     if names.has_duplicates:
         raise InputError(f"The node table has two columns named {names[names.duplicated()][0]!r}. Rename one.")
-    columns = {name: typed(attributes.iloc[:, k]).array for k, name in enumerate(names)}
+    columns = {name: attribute(attributes.iloc[:, k]).array for k, name in enumerate(names)}
     return pd.DataFrame(columns, index=as_ids(ids), copy=True)
 
 
 def second_mode(nodes: pd.DataFrame, column: str) -> np.ndarray:
-    """Which nodes are of the second mode: that of the greater number, or of the word that is met second."""
+    """Which nodes are of the second mode: the greater number, the later category, or the word that is met second."""
     if column not in nodes:
         raise InputError(f"bipartite={column!r} is not a column of the node table. {suggest(column, nodes.columns)}")
     codes, modes = pd.factorize(nodes[column], sort=not pd.api.types.is_string_dtype(nodes[column].dtype))

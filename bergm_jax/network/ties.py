@@ -100,6 +100,7 @@ def _binary(listing: Listing, rules: Rules, problems: list[str]) -> Listing:
             f"Ties have weights other than 1 ({some((f'{value:g}' for value in values), len(values))}): "
             f"{listing.name(valued)}. An ERGM models binary ties. Pass weights='ignore' to take all as ties, or the "
             "least weight that counts as one, such as weights=2."
+            f"{' A blank weight is then an unobserved dyad.' * bool(np.isnan(values).any())}"
         )
     return listing
 

@@ -1,6 +1,6 @@
-"""Graph formats, R files and Python objects."""
+"""Graph formats and Python objects."""
 
-from pathlib import Path
+import warnings
 
 import igraph
 import networkx as nx
@@ -12,7 +12,6 @@ from scipy import io, sparse
 from bergm_jax.errors import InputError
 from bergm_jax.io import read_network
 
-R_FILES = Path(__file__).parent / "r_files"
 PATH = [("a", "b"), ("b", "c")]
 
 
@@ -65,6 +64,8 @@ def test_matrix_market_numbers_nodes_from_one(tmp_path, symmetry):
         ("*Edges\n1 2\n2 3 1 c Blue\n", False, PATH),
         ("*Arcs\n1 2 c Blue\n2 3\n*Edges\n", True, PATH),
         ("*Arcs\n1 2\n*Edges\n2 3\n", True, [*PATH, ("c", "b")]),
+        ("*Arcs 0\n*Edges 2\n1 2\n2 3\n", False, PATH),
+        ("*Arcs 1\n1 2\n*Edges 1\n2 3\n", True, [*PATH, ("c", "b")]),
         ("*arcslist\n1 2 3\n2\n", True, [("a", "b"), ("a", "c")]),
         ("*Matrix\n0 1 0\n1 0 1\n0 1 0\n", False, PATH),
     ],
@@ -90,6 +91,9 @@ def test_pajek_has_two_modes_and_named_relations(write):
         "dl n=3 format=upperhalf diagonal=absent\nlabels:\na b c\ndata:\n1 0\n1",
         "dl n=3 format=edgelist1\nlabels embedded:\ndata:\na b 1\nb c\na c 0",
         'dl n 3\nlabels:\n"a"\n"b"\n"c"\nformat = nodelist1\ndata:\n2 1 3',
+        "dl n=3 format=nodelist1b\nlabels:\na b c\ndata:\n1 2\n1 3\n0",
+        "dl nr=3 nc=3\nrow labels:\na b c\ncol labels:\nA B C\ndata:\n0 1 0 1 0 1 0 1 0",
+        "dl nr=3 nc=3 labels embedded\ndata:\nB A C\na 1 0 0\nb 0 1 1\nc 1 0 0",
     ],
 )
 def test_ucinet_formats_give_the_same_ties(write, text):
@@ -115,6 +119,8 @@ def test_ucinet_matrix_is_chosen_by_label(write):
         ("g.net", "*Vertices 2\n*Matrix\n0 1 1\n", "2 by 2"),
         ("g.dl", "dl n=2 data: 0 1 1", "calls for 4 entries"),
         ("g.dl", "dl n=2 format=edglist1 data:", "Did you mean 'edgelist1'"),
+        ("g.dl", "dl n=2 format=nodelist1b data:\n2 2\n0", "its number of ties, 1"),
+        ("g.graphml", "<graphml/>", "holds no graph"),
         ("g.xls", "", "export it"),
         *((f"g.{suffix}", "<not", "cannot be read as") for suffix in ("graphml", "gexf", "gml", "mtx", "rds", "xlsx")),
     ],
@@ -122,31 +128,6 @@ def test_ucinet_matrix_is_chosen_by_label(write):
 def test_damaged_file_is_refused_with_its_cause(write, name, text, message):
     with pytest.raises(InputError, match=message):
         read_network(write(text, name))
-
-
-def test_statnet_network_keeps_missing_dyads_and_loses_deleted_ties():
-    network = read_network(R_FILES / "statnet.rds")
-    assert (network.directed, pairs(network), network.missing.tolist()) == (True, PATH, [[2, 0]])
-    assert network.nodes["age"].fillna(0).tolist() == [20, 0, 40]
-    assert network.nodes["smokes"].tolist() == [True, False, True]
-    assert network.nodes["team"].isna().tolist() == [False, False, True]
-
-
-def test_igraph_object_from_r_keeps_names_attributes_and_weights():
-    network = read_network(R_FILES / "igraph.rds", weights=2)
-    assert (network.directed, pairs(network), network.nodes["age"].tolist()) == (True, [("b", "c")], [20, 30, 40])
-
-
-def test_one_of_several_r_objects_must_be_named():
-    with pytest.raises(InputError, match="sheet="):
-        read_network(R_FILES / "several.rda")
-    assert read_network(R_FILES / "several.rda", sheet="events").first_mode == 2
-
-
-def test_r_matrix_and_data_frames_are_read():
-    assert pairs(read_network(R_FILES / "matrix.rds", directed=True)) == PATH
-    network = read_network(R_FILES / "tables.rda", directed=True)
-    assert (pairs(network), network.nodes["age"].tolist()) == (PATH, [1, 2, 3, 4])
 
 
 @pytest.mark.parametrize(
@@ -157,6 +138,7 @@ def test_r_matrix_and_data_frames_are_read():
         igraph.Graph.TupleList(PATH),
         pd.DataFrame(PATH),
         pd.DataFrame({"note": ["x", "y"], "target": ["b", "c"], "source": ["a", "b"]}),
+        pd.DataFrame({"from": [1, 2], "to": [2, 3]}, ["x.1", "x.2"]),
         nx.to_pandas_adjacency(nx.Graph(PATH)),
         nx.to_numpy_array(nx.Graph(PATH)),
         nx.to_scipy_sparse_array(nx.Graph(PATH)),
@@ -166,3 +148,108 @@ def test_r_matrix_and_data_frames_are_read():
 )
 def test_python_objects_are_read_like_files(source):
     assert read_network(source, directed=False).ties.tolist() == [[0, 1], [1, 2]]
+
+
+def graphml(write, body):
+    return write(f'<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{body}</graphml>', "g.graphml")
+
+
+def gexf(write, edges, graph="", attributes=""):
+    body = f'{attributes}<nodes><node id="a"/><node id="b"/><node id="c"/></nodes><edges>{edges}</edges>'
+    return write(f'<gexf xmlns="http://gexf.net/1.3" version="1.3"><graph {graph}>{body}</graph></gexf>', "g.gexf")
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gml", "gexf"])
+def test_text_in_a_graph_file_stays_text(tmp_path, suffix):
+    graph = nx.Graph(PATH)
+    nx.set_node_attributes(graph, {"a": "1.1", "b": "1.10", "c": "NA"}, "code")
+    getattr(nx, f"write_{suffix}")(graph, path := tmp_path / f"g.{suffix}")
+    assert read_network(path).nodes["code"].tolist() == ["1.1", "1.10", "NA"]
+
+
+@pytest.mark.parametrize("suffix", ["graphml", "gml"])
+def test_files_of_igraph_keep_modes_and_blanks(tmp_path, suffix):
+    graph = igraph.Graph.Bipartite([True, False, True], [(0, 1), (1, 2)])
+    graph.vs["name"], graph.vs["kind"], graph.es["weight"] = list("abc"), ["x", "NA", "y"], [2, np.nan]
+    with warnings.catch_warnings(action="ignore"):  # GML has no booleans.
+        graph.write(str(path := tmp_path / f"g.{suffix}"))
+    network = read_network(path, weights=1)
+    assert (network.first_mode, pairs(network), network.missing.tolist()) == (1, [("b", "a")], [[0, 2]])
+    assert network.nodes["kind"].dropna().to_dict() == {"a": "x", "c": "y"}
+
+
+@pytest.mark.parametrize("scope", ['for="edge"', 'for="all"', ""])
+def test_graphml_default_fills_in_and_a_key_without_a_type_takes_that_of_its_cells(write, scope):
+    path = graphml(
+        write,
+        f'<key id="w" {scope} attr.name="weight" attr.type="double"><default>3</default></key>'
+        '<key id="k" for="node" attr.name="age"><default>7</default></key>'
+        '<graph><node id="a"><data key="k">10</data></node><node id="b"/><node id="c"/>'
+        '<edge source="a" target="b"/><edge source="b" target="c"><data key="w">1</data></edge></graph>',
+    )
+    network = read_network(path, weights=2)
+    assert (pairs(network), network.nodes["age"].tolist()) == ([("a", "b")], [10, 7, 7])
+
+
+@pytest.mark.parametrize("group", ["", 'yfiles.foldertype="group"'])
+def test_nested_graphml_is_one_network(write, group):
+    inner = '<graph><node id="b"/><node id="c"/><node id="d"/><edge source="b" target="c"/></graph>'
+    body = f'<graph><node id="a"/><node id="g" {group}>{inner}</node><edge source="a" target="b"/></graph>'
+    network = read_network(graphml(write, body))
+    assert (network.nodes.index.tolist(), pairs(network)) == (list("agbcd"), PATH)
+
+
+def test_first_of_several_graphs_is_read_with_a_warning(write):
+    graph = '<graph id="{}" edgedefault="directed"><edge source="{}" target="{}"/></graph>'
+    path = graphml(write, graph.format("may", "a", "b") + graph.format("june", "b", "a"))
+    with pytest.warns(UserWarning, match="read 'may' and not 'june'"):
+        assert pairs(read_network(path)) == [("a", "b")]
+    assert pairs(read_network(path, sheet="june")) == [("b", "a")]
+
+
+def test_edges_may_state_their_own_direction(write):
+    edges = '<edge source="a" target="b" {}/><edge source="b" target="c"/>'
+    for path in (
+        graphml(write, f'<graph edgedefault="undirected">{edges.format('directed="true"')}</graph>'),
+        gexf(write, edges.format('type="directed"')),
+    ):
+        network = read_network(path)
+        assert (network.directed, pairs(network)) == (True, [*PATH, ("c", "b")])
+    undirected = '<edge source="a" target="b" type="undirected"/>'
+    assert not read_network(gexf(write, undirected, 'defaultedgetype="directed"')).directed
+
+
+def test_gexf_edge_takes_the_defaults_and_a_weight_of_one(write):
+    years = '<attribute id="0" title="years" type="integer"><default>4</default></attribute>'
+    edges = '<edge source="a" target="b" weight="2"/><edge source="b" target="c"/>'
+    path = gexf(write, edges, attributes=f'<attributes class="edge">{years}</attributes>')
+    relations = read_network(PATH, directed=False, relations={"kin": path}).relations
+    assert {name: matrix.sum() / 2 for name, matrix in relations.items()} == {"kin": 2, "kin.weight": 3, "kin.years": 8}
+
+
+def test_times_are_merged_with_a_warning(write):
+    edges = '<edge source="a" target="b" end="2"/><edge source="b" target="c" start="3"/>'
+    for path in (
+        write("*Vertices 3\n1 a [1-*]\n2 b\n3 c\n*Edges\n1 2 [1-2, 5]\n2 3 1 [3-4]\n", "g.net"),
+        gexf(write, edges, 'mode="dynamic" timeformat="double"'),
+    ):
+        with pytest.warns(UserWarning, match="times, and they are merged"):
+            assert pairs(read_network(path)) == PATH
+
+
+@pytest.mark.parametrize(("declared", "nodes"), [(3, 3), (4, 3), (6, 6)])
+def test_ucinet_labels_ignore_case_and_only_isolates_are_added(write, declared, nodes):
+    path = write(f"dl n={declared} format=edgelist1 labels embedded data:\na b\nB c", "g.dl")
+    with pytest.warns(UserWarning, match="ignore letter case.*'B'"):
+        network = read_network(path, directed=True)
+    assert (network.n_nodes, pairs(network)) == (nodes, PATH)
+
+
+def test_ucinet_asks_whether_a_square_of_rows_and_columns_has_two_modes(write):
+    path = write("dl nr=2, nc=2 data:\n0 1\n1 0", "g.dl")
+    with pytest.raises(InputError, match="bipartite=True or bipartite=False"):
+        read_network(path)
+    assert pairs(read_network(path, bipartite=True)) == [(1, 4), (2, 3)]
+    assert pairs(read_network(path, bipartite=False)) == [(1, 2)]
+    labelled = write("dl nr=2, nc=2 labels embedded data:\nx y\na 0 1\nb 1 0", "g.dl")
+    assert pairs(read_network(labelled)) == [("a", "y"), ("b", "x")]

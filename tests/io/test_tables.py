@@ -1,6 +1,10 @@
 """Edge lists, matrices and node tables, in text files and workbooks."""
 
+import re
+import zipfile
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -236,3 +240,94 @@ def test_folder_gives_a_network_for_each_file(write, tmp_path):
         write(text, name)
     networks = read_networks(tmp_path, directed=True)
     assert [(name, network.n_nodes) for name, network in networks.items()] == [("wave2", 4), ("wave10", 3)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["TRUE", "false"], "b", [True, False]),
+        (["1", " 2"], "i", [1, 2]),
+        (["0.1", "1e6"], "f", [0.1, 1e6]),
+        (["1", ""], "f", [1, None]),
+        (["TRUE", "NA"], "b", [True, None]),
+        (["x", ""], "O", ["x", None]),
+        (["007", "7"], "O", ["007", "7"]),
+        (["", ""], "f", [None, None]),
+    ],
+)
+def test_attribute_columns_of_a_file_take_the_type_of_their_cells(write, cells, kind, values):
+    column = read_network([("a", "b")], write("id,x\na,{}\nb,{}\n".format(*cells)), directed=False).nodes["x"]
+    assert column.dtype.kind == kind
+    assert [None if pd.isna(value) else value for value in column] == values
+
+
+def test_names_of_networks_stay_as_typed(write):
+    nodes = write("network,id\n1.1,a\n1.1,b\n1.10,a\n1.10,b\n", "nodes.csv")
+    assert list(read_networks(write("network,from,to\n1.10,a,b\n"), nodes, directed=True)) == ["1.1", "1.10"]
+
+
+@pytest.mark.parametrize(
+    ("read", "ties", "nodes"),
+    [
+        (read_network, "from;to\na;b\n", "id;pay\na;900\nb;45.000\n"),
+        (read_network, "from;to;weight\na;b;900\nb;a;45.000\n", "id\na\nb\n"),
+        (read_network, ";a;b\na;0;900\nb;45.000;0\n", "id\na\nb\n"),
+        (read_networks, "network;from;to;n\nx;a;b;0,5\nx;b;a;45.000\n", "id\na\nb\n"),
+    ],
+)
+def test_point_that_may_group_thousands_among_semicolons_is_refused(write, read, ties, nodes):
+    with pytest.raises(InputError, match=r"'45.000' in row 3, which is ambiguous.* 45000 or 45\."):
+        read(write(ties), write(nodes, "n.csv"), directed=True, weights=1)
+
+
+@pytest.mark.parametrize(("separator", "other"), [(",", 900), (";", 0.125), (";", 1.5)])
+def test_point_is_decimal_where_the_file_or_the_column_shows_it(write, separator, other):
+    ties = write("from,to,note,code\n1.001,1.002,x,2.000\n".replace(",", separator))
+    nodes = write(f"id,pay\n1.001,45.000\n1.002,{other}\n".replace(",", separator), "n.csv")
+    assert read_network(ties, nodes, directed=True).nodes["pay"].to_dict() == {"1.001": 45, "1.002": other}
+
+
+def workbook(path, hidden=(), **sheets):
+    book = openpyxl.Workbook(write_only=True)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
+        for row in rows:
+            sheet.append(list(row))
+    book.save(path)
+    return path
+
+
+@pytest.mark.filterwarnings("error")
+def test_hidden_sheet_is_read_only_when_it_is_named(tmp_path):
+    path = workbook(tmp_path / "w.xlsx", ["old"], old=[("from", "to"), "ab"], new=[("from", "to"), "bc"])
+    assert pairs(read_network(path, directed=True)) == [("b", "c")]
+    assert pairs(read_network(path, directed=True, sheet="old")) == [("a", "b")]
+
+
+def test_formula_without_a_value_is_refused_in_the_sheets_that_are_read(tmp_path):
+    ties, valued = [("from", "to"), "ab"], [("from", "to", "weight"), ("a", "b", "=1+2")]
+    path = workbook(tmp_path / "w.xlsx", plain=ties, valued=valued)
+    assert read_network(path, directed=True, sheet="plain").n_ties == 1
+    with pytest.raises(InputError, match="no value for the formula in valued!C2"):
+        read_network(path, directed=True, sheet="valued", weights=2)
+    with pytest.raises(InputError, match="nodes!B3"):
+        read_network(workbook(path, ties=ties, nodes=[("id", "age"), ("a", 1), ("b", "=B2")]), directed=True)
+
+
+@pytest.mark.parametrize(("cell", "ties"), [("><f>1+2</f><v>3</v>", 1), (' t="str"><f>""</f><v></v>', 0)])
+def test_formula_is_read_by_its_stored_value_even_if_that_is_empty(tmp_path, cell, ties):
+    draft = workbook(tmp_path / "draft.xlsx", ties=[("from", "to", "weight"), ("a", "b", "=1+2")])
+    with zipfile.ZipFile(draft) as old, zipfile.ZipFile(path := tmp_path / "w.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(r"><f>.*?(?=</c>)", cell, old.read(name).decode()))
+    network = read_network(path, directed=True, weights=2)
+    assert (network.n_ties, len(network.missing)) == (ties, 1 - ties)
+
+
+def test_relation_is_read_from_the_sheet_of_its_name(tmp_path):
+    path = workbook(tmp_path / "w.xlsx", work=[("from", "to"), "ab", "bc"], Kin=[("from", "to"), "ca"])
+    network = read_network(path, directed=True, sheet="work", relations={"kin": path})
+    assert np.argwhere(network.relations["kin"].toarray()).tolist() == [[2, 0]]
+    with pytest.raises(InputError, match="no relation named 'family'"):
+        read_network(path, directed=True, sheet="work", relations={"family": path})

@@ -66,23 +66,47 @@ def test_with_ties_sorts_them_and_forgets_missing_dyads():
     assert (network.ties.tolist(), len(network.missing), list(network.relations)) == ([[0, 1], [1, 3]], 0, ["kin"])
 
 
+def with_column(cells):
+    return Network.from_edges([], pd.DataFrame({"id": range(len(cells)), "x": cells}), directed=False)
+
+
 @pytest.mark.parametrize(
     ("cells", "kind", "values"),
     [
-        (["TRUE", "false"], "b", [True, False]),
-        (["1", " 2"], "i", [1, 2]),
-        (["0.1", "1e6"], "f", [0.1, 1e6]),
-        (["1", ""], "f", [1, None]),
-        (["TRUE", "NA"], "b", [True, None]),
-        (["x", None], "O", ["x", None]),
-        (["007", "7"], "O", ["007", "7"]),
-        (["", ""], "f", [None, None]),
+        (["7", "10"], "O", ["7", "10"]),
+        (["1.1", "1.10"], "O", ["1.1", "1.10"]),
+        (["NA", "TRUE", "a ", "a"], "O", ["NA", "TRUE", "a ", "a"]),
+        (["x", None, ""], "O", ["x", None, None]),
+        (pd.array(["7", None], "string"), "O", ["7", None]),
+        ([True, None], "b", [True, None]),
+        (np.array([1, None], object), "f", [1, None]),
+        ([1, "2"], "i", [1, 2]),
     ],
 )
-def test_attribute_columns_take_the_type_of_their_cells(cells, kind, values):
-    column = Network.from_edges([], pd.DataFrame({"id": [1, 2], "x": cells}), directed=False).nodes["x"]
+def test_attributes_of_a_data_frame_keep_their_type(cells, kind, values):
+    column = with_column(cells).nodes["x"]
     assert column.dtype.kind == kind
     assert [None if pd.isna(value) else value for value in column] == values
+
+
+def test_categories_keep_their_order_when_nodes_are_added_and_moved():
+    nodes = NODES.assign(size=pd.Categorical(["9", "10", None, "9"], ["9", "unused", "10"], ordered=True))
+    edges = [("b", "a"), ("z", "c"), ("z", "d")]
+    size = Network.from_edges(edges, nodes, directed=False, bipartite=True, unknown="add").nodes["size"]
+    assert (size.dtype, size.cat.codes.to_dict()) == (nodes["size"].dtype, {"b": -1, "z": -1, "c": 0, "a": 2, "d": 0})
+
+
+def test_networks_differ_by_the_order_of_their_categories():
+    assert with_column(pd.Categorical(["a", "b"], ["a", "b"])) != with_column(pd.Categorical(["a", "b"], ["b", "a"]))
+
+
+def test_attribute_of_one_mode_stays_blank_on_the_other():
+    nodes = pd.DataFrame({"id": list("abX"), "age": [30, 41, None], "kind": [None, None, "7"]})
+    network = Network.from_adjacency(pd.DataFrame([[1], [0]], list("ab"), ["X"]), nodes)
+    assert {name: column.dropna().to_dict() for name, column in network.nodes.items()} == {
+        "age": {"a": 30, "b": 41},
+        "kind": {"X": "7"},
+    }
 
 
 @pytest.mark.parametrize(
@@ -227,3 +251,56 @@ def test_tuples_can_be_ids():
 
 def test_undirected_graph_read_as_directed_has_both_arcs():
     assert Network.from_networkx(nx.path_graph(2), directed=True).ties.tolist() == [[0, 1], [1, 0]]
+
+
+def both_libraries(graph):
+    other = igraph.Graph.from_networkx(graph, vertex_attr_hashable="name")
+    return [graph, other]
+
+
+def test_text_on_a_graph_object_stays_text():
+    graph = nx.Graph([("a", "b")])
+    nx.set_node_attributes(graph, {"a": "1.1", "b": "1.10"}, "code")
+    one, other = both_libraries(graph)
+    for network in (Network.from_networkx(one), Network.from_igraph(other)):
+        assert network.nodes["code"].tolist() == ["1.1", "1.10"]
+
+
+def test_weight_of_a_graph_is_unobserved_if_blank_and_one_if_networkx_leaves_it_out():
+    graph = nx.Graph([(0, 1, {"weight": 2}), (1, 2, {"weight": NAN}), (2, 3)])
+    network = Network.from_networkx(graph, weights=1)
+    assert (network.ties.tolist(), network.missing.tolist()) == ([[0, 1], [2, 3]], [[1, 2]])
+    other = igraph.Graph([(0, 1), (1, 2)], edge_attrs={"weight": [2, None]})
+    assert Network.from_igraph(other, weights=1).missing.tolist() == [[1, 2]]
+
+
+def totals(network):
+    return {name: matrix.sum() for name, matrix in network.relations.items()}
+
+
+def test_graph_as_a_relation_counts_ties_and_gives_its_numeric_attributes():
+    graph = nx.Graph()
+    graph.add_edge("a", "b", weight=2.5, years=0, note="7")
+    graph.add_edge("c", "d", weight=0, years=4, note="8")
+    for source in both_libraries(graph):
+        network = path(directed=True, relations={"kin": source})
+        assert totals(network) == {"kin": 4, "kin.weight": 5, "kin.years": 8}
+        assert network.relations["kin.years"][3, 0] == 4
+    assert totals(path(relations={"kin": path()})) == {"kin": 4}
+
+
+def test_edge_attribute_with_a_blank_is_left_out_and_the_ties_are_kept():
+    graph = nx.Graph([("a", "b", {"years": 3}), ("a", "c")])
+    with pytest.warns(UserWarning, match=r"'kin.years' has no finite value for \(a, c\).* left out"):
+        assert totals(path(relations={"kin": graph})) == {"kin": 4}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_relation_that_is_given_goes_before_an_edge_attribute_of_that_name(step):
+    sources = [("kin", nx.Graph([("a", "b", {"years": 3})])), ("kin.years", [("a", "b", 5)])]
+    assert totals(path(relations=dict(sources[::step]))) == {"kin": 2, "kin.years": 10}
+
+
+def test_square_relation_spans_two_modes_of_one_size():
+    network = Network.from_adjacency(np.eye(2), bipartite=True, relations={"w": np.array([[1, 2], [3, 4]])})
+    assert network.relations["w"].toarray()[:2].tolist() == [[0, 0, 1, 2], [0, 0, 3, 4]]

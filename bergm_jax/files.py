@@ -2,8 +2,6 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from bergm_jax.errors import InputError
@@ -24,15 +22,18 @@ def writable(path: PathLike, overwrite: bool) -> Path:
     return path
 
 
-@contextmanager
-def replacing(path: PathLike, overwrite: bool) -> Iterator[Path]:
-    """A temporary path, which takes the place of `path` if the block ends well."""
+def write(path: PathLike, content: str | bytes | memoryview, overwrite: bool) -> None:
+    """Write beside `path`, and move the whole file there.
+
+    The content is made in memory beforehand, because libraries such as HDF5 do not survive a disk that fills up.
+    """
     target = writable(path, overwrite).resolve()
     try:
         with tempfile.TemporaryDirectory(prefix=".bergm-jax-", dir=target.parent) as folder:
-            yield (draft := Path(folder) / target.name)
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
+            with (draft := Path(folder) / target.name).open("wb") as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(target)
     except OSError as error:
-        raise InputError(f"{path} was not written: {error.strerror or error}.") from None
+        raise InputError(f"{path} was not written: {error.strerror or error}. Choose another path.") from None

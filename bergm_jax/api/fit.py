@@ -1,12 +1,13 @@
 """`Fit`: a model's posterior, and what can be done with it."""
 
+import copy
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
-from bergm_jax.files import PathLike, replacing, writable
+from bergm_jax.files import PathLike, writable, write
 from bergm_jax.gof import posterior_predictive
 from bergm_jax.infer.pooling import joined
 from bergm_jax.infer.posterior import Method
@@ -63,8 +64,7 @@ class Fit(Posterior):
         the probability of a tie given all that was observed. Only such dyads make use of `seed`.
         """
         model, network, rng = self._specification, self._specification.network, generator(seed)
-        dyads = dyads.to_frame() if isinstance(dyads, pd.MultiIndex) else dyads
-        positions, index = labelled_dyads(network, dyads.iloc[:, :2] if isinstance(dyads, pd.DataFrame) else dyads)
+        positions, index = labelled_dyads(network, dyads)
         with working():
             table = tie_probabilities(model, contexts(model, model.natural(*self._thinned(draws)), rng), positions)
         tied, unknown = (among(positions, pairs, network.n_nodes) for pairs in (network.ties, network.missing))
@@ -80,17 +80,19 @@ class Fit(Posterior):
         with working():
             return marginal_effects(model, contexts(model, model.natural(theta, tau), rng), theta)
 
-    def extend(self, ess: float, seed: int | None = None, *, progress: bool = True) -> "Fit":
-        """A fit with these draws and more, whose every coefficient has a bulk ESS of `ess`."""
-        fit, ess = self, whole(ess, "ess", 1, MAX_ESS)
+    def extend(self, ess: float, seed: int | None = None, *, progress: bool = True) -> Self:
+        """A fit with these draws and more, whose every coefficient has a bulk ESS of `ess` and an R-hat under 1.01."""
+        ess, draws, chains = whole(ess, "ess", 1, MAX_ESS), self._draws, len(self._values())
         # The present draws are mixed into the seed, so that the seed which made them does not make them again.
         rng = np.random.default_rng([int(generator(seed).integers(2**63)), zlib.crc32(self._values().tobytes())])
         method: Method = "exchange" if self.method == "exchange" else "auto"
-        while (lacking := ess - fit.summary()["ess_bulk"].min()) > 0:
-            wanted, chains = min(max(int(1.05 * lacking), 400), MAX_ESS), len(self._values())
+        while (lacking := ess - Posterior(self._specification, draws).summary()["ess_bulk"].min()) > 0:
+            wanted = min(max(int(1.05 * lacking), 400), MAX_ESS)
             more = self.model.fit(int(rng.integers(2**63)), ess=wanted, chains=chains, method=method, progress=progress)
-            fit = Fit(self.model, joined(fit._draws, more._draws))
-        return fit
+            draws = joined(draws, more._draws, list(self.summary().index))
+        longer = copy.copy(self)
+        longer._draws, longer._idata = draws, None
+        return longer
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the draws, the network and the model to one NetCDF file, which `load` and ArviZ both open."""
@@ -99,9 +101,7 @@ class Fit(Posterior):
     def report(self, path: PathLike, seed: int | None = None, *, overwrite: bool = False) -> None:
         """Write one HTML page: the network, the coefficients, their chains, goodness of fit and a methods paragraph."""
         writable(path, overwrite)
-        page = report_page(self, self.effects(seed), self.gof(seed))
-        with replacing(path, overwrite) as draft:
-            draft.write_text(page, encoding="utf-8")
+        write(path, report_page(self, self.effects(seed), self.gof(seed)), overwrite)
 
     def _thinned(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
         return thinned(self._specification, self._draws, whole(draws, "draws", 2, MAX_DRAWS))

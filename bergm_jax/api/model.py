@@ -71,6 +71,7 @@ class Model:
             if taper is not None or len(network.missing):
                 raise InputError("impute cannot be combined with a taper or with unobserved dyads.")
             self._unknowns, network = unknowns, unknowns.completed(unknowns.draw_all(generator(0)))
+            unknowns.check_constraints(constraints)
         self._given = Specification(formula, network, prior, taper, constraints, offset)
 
     @cached_property

@@ -47,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     os.environ["MPLBACKEND"] = "agg"
+    # Redirected output on Windows has no Greek letters, and a node's name may have any.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(main())
     except KeyboardInterrupt:

@@ -1,5 +1,6 @@
 """Many networks on the command line: separate fits for `bergm-jax fit`, and `bergm-jax multilevel`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,7 +9,7 @@ from cyclopts import Parameter
 from bergm_jax.cli.inputs import Modelling, Reading
 from bergm_jax.cli.outputs import Output
 from bergm_jax.errors import BergmError, InputError
-from bergm_jax.files import replacing, writable
+from bergm_jax.files import writable, write
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,10 +72,9 @@ def fit_many(
     batch = fit_batch(models, **settings)
     failures |= batch.failures
     batch.failures = {}
-    for name in files.keys() & batch.keys():
-        batch[name].save(files[name], overwrite=output.overwrite)
-    if len(batch):
-        output.show(batch)
+    with output.showing(batch) if len(batch) else nullcontext():
+        for name in files.keys() & batch.keys():
+            batch[name].save(files[name], overwrite=output.overwrite)
     if failures:
         lines = [f"  {name}: {failures[name]}" for name in networks if name in failures]
         raise BergmError("\n".join([f"{len(failures)} of {len(networks)} networks were not fitted.", *lines]))
@@ -136,10 +136,9 @@ def multilevel(
         **modelling.keywords(),
     )
     fit = model.fit(seed, ess=ess, chains=chains, progress=progress)
-    if out is not None:
-        with replacing(out, output.overwrite) as draft:
-            fit.idata.to_netcdf(draft)
-    output.show(fit)
+    with output.showing(fit):
+        if out is not None:
+            write(out, fit.idata.to_netcdf(engine="h5netcdf"), output.overwrite)
     if groups is not None and not output.json:
         print(f"\n{fit.groups().to_string(float_format='{:.4g}'.format)}")
 

@@ -45,7 +45,8 @@ def fit(
     model = Model(formula, reading.read(network), **modelling.keywords())
     checkpoint = out and out.with_name(f"{out.name}.checkpoint").expanduser()
     result = model.fit(seed, ess=ess, chains=chains, method=method, progress=progress, checkpoint=checkpoint)
-    if out is not None and checkpoint is not None:
-        result.save(out, overwrite=output.overwrite)
-        checkpoint.unlink()
-    return output.show(result)
+    with output.showing(result):
+        if out is not None and checkpoint is not None:
+            result.save(out, overwrite=output.overwrite)
+            checkpoint.unlink(missing_ok=True)
+    return None

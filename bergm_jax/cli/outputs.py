@@ -1,5 +1,8 @@
 """The options that say where a command's table goes."""
 
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from bergm_jax.errors import InputError
-from bergm_jax.files import writable
+from bergm_jax.files import writable, write
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,16 +40,26 @@ class Output:
             raise InputError("Two results would go to the same file. Give each a name of its own.")
 
     def show(self, result: "Summarised | pd.DataFrame") -> None:
+        """Write the table's file and print the result. If either fails, the other is still done."""
         from bergm_jax.results.export import export, to_json
         from bergm_jax.results.table import Summarised, as_text
 
         table = result.summary() if isinstance(result, Summarised) else result
-        print(to_json(table).strip() if self.json else result if isinstance(result, Summarised) else as_text(table))
-        if self.table is not None:
-            export(table, self.table, overwrite=self.overwrite)
+        try:
+            if self.table is not None:
+                export(table, self.table, overwrite=self.overwrite)
+        finally:
+            text = result if isinstance(result, Summarised) else as_text(table)
+            print(to_json(table, force_ascii=True).strip() if self.json else text)
+
+    @contextmanager
+    def showing(self, result: "Summarised") -> Iterator[None]:
+        """Show `result` after the block that saves it, even if the saving fails."""
+        try:
+            yield
+        finally:
+            self.show(result)
 
     def save(self, figure: "Figure", path: Path) -> None:
-        from bergm_jax.files import replacing
-
-        with replacing(path, self.overwrite) as draft:
-            figure.savefig(draft, dpi=150)
+        figure.savefig(picture := io.BytesIO(), format=path.suffix[1:].lower(), dpi=150)
+        write(path, picture.getvalue(), self.overwrite)

@@ -51,8 +51,9 @@ class GameFit(Fit):
     def _title(self) -> str:
         return f"Utilities of {self.game.formula.strip()} under {self.game.rule.name} control (method: {self.method})"
 
-    def _notes(self) -> list[str]:
-        notes = super()._notes()
+    @property
+    def notes(self) -> list[str]:
+        notes = super().notes
         if offset := self.game.rule.offset:
             notes.append(f"An ERGM's edges coefficient is this utility plus the rule's offset, {offset:.4g}.")
         return notes

@@ -9,7 +9,7 @@ from jaxtyping import Float, Int
 from bergm_jax.games.process import ROUNDING, Opportunities, Outcomes, Payoff, Position, play
 from bergm_jax.games.prosphoric import Board
 from bergm_jax.graph import Bitset, padded_size
-from bergm_jax.graph.xla import host
+from bergm_jax.graph.xla import doubled, host
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import change_statistics, to_graph
 
@@ -74,7 +74,7 @@ class Match:
         temperatures, records = np.broadcast_to(np.asarray(temperature, float), len(slots)), []
         # In double precision the statistics stay exact, and a tie between two gains stays a tie.
         with host(), jax.enable_x64(True):
-            payoff = jax.device_put(Payoff(model.terms, eta, board.rule.table))  # type: ignore[arg-type]
+            payoff = doubled(Payoff(model.terms, eta, board.rule.table))  # type: ignore[arg-type]
             for start in range(0, max(len(slots), 1), _CHUNK):
                 chunk = slots[start : start + _CHUNK]
                 layers, dyads = np.divmod(chunk, len(board.dyads))

@@ -120,7 +120,8 @@ class PotentialTest(Summarised):
             return f"No potential exists: these moves end where they began, but their gains sum to {total:.4g}"
         return "A potential exists" if self.exhaustive else "No counter-example to a potential was found"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         if self.start is None:
             return [] if self.exhaustive else [f"Networks of over {_EXHAUSTIVE_DYADS} dyads are probed at random."]
         ties = list(self.start.to_edges().itertuples(index=False, name=None))

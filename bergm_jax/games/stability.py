@@ -73,7 +73,8 @@ class Maxima(Summarised):
     def _title(self) -> str:
         return f"The highest potential in {self.runs:,} annealing runs, which {sum(self.hits):,} of them reached"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         if min(self.hits) > 1:
             return []
         return ["Some were reached only once, so others may be as high or higher. Raise runs or sweeps."]

@@ -4,16 +4,20 @@ Out of that state a step of the network chain costs about 2,000 ns instead of 10
 """
 
 import operator
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.experimental.xla_metadata import xla_metadata_call
 from jaxtyping import Array, ArrayLike
+
+from bergm_jax.errors import InputError
 
 # XLA dispatches a loop's body to its thread pool when two independent operations each touch 256 KiB.
 # It does not look inside conditionals, so large arrays are touched in a branch that is always taken.
@@ -21,8 +25,19 @@ _LARGE_BYTES = 100_000  # a write touches its array twice
 # XLA rewrites a longer sum as a reduce-window, which is slow at this scale.
 _LONGEST_SUM = 32
 
+_first_process = cache(os.getpid)
+
+
+def _refuse_fork() -> None:
+    if _first_process() != os.getpid():
+        raise InputError(
+            "This process was forked from one that had used JAX, whose threads a fork leaves behind, so it would hang."
+            ' Start the pool with multiprocessing.get_context("spawn"), or use fit_batch.'
+        )
+
 
 def on_cpu() -> bool:
+    _refuse_fork()
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
     return (getattr(device, "platform", device) or jax.default_backend()) == "cpu"
 
@@ -31,6 +46,22 @@ def host() -> AbstractContextManager:
     """Run on the CPU, in this thread. A few chains are sequential work, which an accelerator does slowly."""
     # Naming the device that is in use anyway would compile every program a second time.
     return nullcontext() if on_cpu() else jax.default_device(jax.devices("cpu")[0])
+
+
+def copied[T](tree: T) -> T:
+    """A pytree with NumPy arrays of its own. JAX would not notice that one had been changed in place."""
+    return jax.tree.map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, tree)
+
+
+def doubled[T](arrays: T) -> T:
+    """A pytree's arrays on the device, in double precision. Use them under `jax.enable_x64`.
+
+    JAX remembers the conversion of a NumPy array by its identity, whatever the precision and the thread. So it is given
+    views, and another thread may use the same arrays in single precision.
+    """
+    _refuse_fork()
+    with jax.enable_x64(True):
+        return jax.device_put(jax.tree.map(lambda x: x.view() if isinstance(x, np.ndarray) else x, arrays))
 
 
 def fused[F: Callable[..., Any]](function: F) -> F:

@@ -1,6 +1,5 @@
 """Host work on many networks at once."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,11 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 
 from bergm_jax.graph.xla import host
-from bergm_jax.simulate.threads import working
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from bergm_jax.simulate.threads import cores, working
 
 
 def side_by_side[J, R](

@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph import Bitset
-from bergm_jax.graph.xla import fused, read, write
+from bergm_jax.graph.xla import doubled, fused, read, write
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import Terms, all_dyads, change_statistic, to_graph
 
@@ -50,12 +50,12 @@ def enumerate_networks(
         return None
     dyads = np.concatenate(list(all_dyads(network, among)))
     networks, dyads = 1 << len(dyads), np.pad(dyads, ((0, MAX_DYADS - len(dyads)), (0, 0)))
-    graph, last = to_graph(network), np.zeros(len(model.observed))
+    terms, graph, last = doubled(model.terms), to_graph(network), np.zeros(len(model.observed))
     rows, counts = last[None], np.ones(1)
     for first in range(1, networks, _CHUNK):
         count = min(_CHUNK, networks - first)
         with jax.enable_x64(True):
-            graph, changes = _walk(model.terms, graph, dyads.astype(np.int32), np.int32(first), np.int32(count))
+            graph, changes = _walk(terms, graph, dyads.astype(np.int32), np.int32(first), np.int32(count))
         visited = last + np.cumsum(np.asarray(changes)[:count], axis=0)
         last = visited[-1]
         rows, counts = _distinct(np.vstack([rows, visited]), np.append(counts, np.ones(count)))

@@ -26,11 +26,7 @@ def check_evidence_exists(model: Specification) -> None:
             "A fit with an estimated taper has no evidence: r is set by a penalty, since the likelihood always prefers"
             " a tighter taper. Fix it, as in Taper(r=2)."
         )
-    for distribution in model.prior.distributions:
-        while distribution is not None:
-            if type(distribution).__name__ in ("ImproperUniform", "MaskedDistribution"):
-                raise InputError("The evidence needs a prior that integrates to 1. Replace the improper one.")
-            distribution = getattr(distribution, "base_dist", None)
+    model.prior.check_proper("The evidence")
 
 
 def is_relative(model: Specification) -> bool:

@@ -10,6 +10,7 @@ from jax import lax
 from jaxtyping import Array
 
 from bergm_jax.errors import ConvergenceError
+from bergm_jax.graph.xla import doubled
 from bergm_jax.infer.diagnostics import Diagnosis
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import Gaussian, maximise
@@ -89,7 +90,7 @@ def sample_nuts(
 
         # Sums over a million dyads need double precision.
         with jax.enable_x64(True):
-            on_device = jax.device_put((likelihood, prior))
+            on_device = doubled((likelihood, prior))
             draws, stats, sizes = remembered(rng, positions, compute)
         positions, step_size = draws[:, -1], float(np.median(sizes))
         return draws, stats

@@ -2,12 +2,21 @@
 
 import numpy as np
 
+from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.diagnostics import MAX_R_HAT, Diagnosis
 from bergm_jax.infer.target import Draws
+from bergm_jax.model.identification import listing
+
+_APART = 5.0  # standard errors between two runs' means, which chance passes about once in a million
 
 
-def joined(first: Draws, second: Draws) -> Draws:
-    """The chains of `second` after those of `first`. Each run's shared error counts by its share of the draws."""
+def joined(first: Draws, second: Draws, names: list[str]) -> Draws:
+    """The chains of `second` after those of `first`. Each run's shared error counts by its share of the draws.
+
+    Runs that disagree about one of the reported quantities, which are called `names`, are refused.
+    """
     runs = first, second
+    _check_agreement(first, second, names)
     lengths = np.array([run.variables["theta"].shape[1] for run in runs])
     shared = [
         share**2 / run.shared_ess
@@ -21,9 +30,31 @@ def joined(first: Draws, second: Draws) -> Draws:
     settings = dict(first.settings)
     if "simulated_networks" in settings:
         settings["simulated_networks"] += second.settings.get("simulated_networks", 0)
-    return first._replace(
+    pooled = first._replace(
         variables=both(first.variables, second.variables),
         sample_stats=both(first.sample_stats, second.sample_stats),
         settings=settings,
         shared_ess=1 / np.sum(shared, axis=0) if shared else None,
+    )
+    if (diagnosis := Diagnosis.of(pooled.reported)).r_hat.max() >= MAX_R_HAT:
+        raise _disagreement(names, diagnosis.r_hat >= MAX_R_HAT)
+    return pooled
+
+
+def _check_agreement(first: Draws, second: Draws, names: list[str]) -> None:
+    """R-hat alone would miss a short run that is far from a long one. Ranks serve any tails."""
+    from scipy.stats import rankdata
+
+    both = np.concatenate([first.reported, second.reported], axis=1)
+    ranks = rankdata(np.concatenate(both), axis=0).reshape(both.shape)
+    own, new = np.split(ranks / ranks.std((0, 1)), [first.reported.shape[1]], axis=1)
+    error = np.sqrt(sum(1 / Diagnosis.of(run.reported, run.shared_ess).ess for run in (first, second)))
+    if (apart := np.abs(own.mean((0, 1)) - new.mean((0, 1))) > _APART * error).any():
+        raise _disagreement(names, apart)
+
+
+def _disagreement(names: list[str], apart: np.ndarray) -> ConvergenceError:
+    return ConvergenceError(
+        f"The new draws of {listing(np.array(names)[apart].tolist())} disagree with those in hand, so they cannot be"
+        " pooled. Fit the model afresh, with fit.model.fit(ess=...)."
     )

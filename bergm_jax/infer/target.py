@@ -58,3 +58,9 @@ class Draws(NamedTuple):
     shared_ess: np.ndarray | None = None
     # The taper's diagnostics at the posterior mean, as `tapering.interpret` gives them.
     tapering: dict[str, np.ndarray] | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def reported(self) -> Float[np.ndarray, "chains draws quantities"]:
+        """The coefficients, then r if it was estimated."""
+        return np.dstack([values for name, values in self.variables.items() if name != "tau"])

@@ -26,6 +26,9 @@ def labelled_dyads(network: Network, pairs: Any = None) -> tuple[np.ndarray, pd.
         check_by_dyad(network, "The result", "Name the dyads that you want, with log_odds or predict.")
         dyads = given = np.concatenate(list(all_dyads(network)))
     else:
+        pairs = pairs.to_frame() if isinstance(pairs, pd.MultiIndex) else pairs
+        if isinstance(pairs, pd.DataFrame):
+            pairs = pairs[["source", "target"]] if {"source", "target"} <= set(pairs) else pairs.iloc[:, :2]
         typed = np.array(pairs, object)
         if typed.ndim not in (1, 2) or typed.shape[-1] != 2 or any(isinstance(x, list | tuple) for x in typed.flat):
             raise InputError("Give dyads as pairs of node ids, such as [('a', 'b'), ('a', 'c')].")

@@ -11,9 +11,11 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from bergm_jax.errors import InputError, suggest
-from bergm_jax.graph.xla import host
+from bergm_jax.graph.xla import copied, doubled, host
 from bergm_jax.model.density import Numbers, namespace
 from bergm_jax.model.factorised import Quadratic
+from bergm_jax.model.families import in_words
+from bergm_jax.options import by_label
 
 DEFAULT_SD = 10.0
 DECAY_PRIOR = np.log(0.5), 0.75  # of its logarithm: 95% lies between 0.11 and 2.2
@@ -53,7 +55,7 @@ class Prior(eqx.Module):
         rows = z.reshape(-1, z.shape[-1])
         blocks = np.resize(rows.astype(float), (len(rows) // _BLOCK + 1, _BLOCK, z.shape[-1]))
         with host(), jax.enable_x64(True):
-            parts = jax.device_get([_evaluate(self, block) for block in blocks])
+            parts = jax.device_get([_evaluate(doubled(self), block) for block in blocks])
         theta, log_density = (np.concatenate(part)[: len(rows)] for part in zip(*parts, strict=True))
         return theta.reshape(z.shape), log_density.reshape(z.shape[:-1])
 
@@ -63,7 +65,7 @@ class Prior(eqx.Module):
             precision = self.standardise.T @ self.standardise
             return z, np.eye(len(z)), Quadratic(self.evaluate(z)[1], -precision @ z, precision)
         with host(), jax.enable_x64(True):
-            (theta, value), (jacobian, gradient), hessian = jax.device_get(_derivatives(self, z))
+            (theta, value), (jacobian, gradient), hessian = jax.device_get(_derivatives(*doubled((self, z))))
         curvatures, axes = np.linalg.eigh(-hessian)
         # A prior with a flat or convex stretch, such as Laplace's, still has to make a step finite.
         curvatures = np.maximum(curvatures, 0) + 1e-4 * (curvatures <= 0)
@@ -85,11 +87,18 @@ class Prior(eqx.Module):
             f"Normal(0, {sd:.3g})" for sd in np.linalg.norm(np.linalg.inv(self.standardise[:, default]), axis=1)
         ]
         for distribution, place in zip(self.distributions, self.places, strict=True):
-            expanded = type(distribution).__name__ == "ExpandedDistribution"
-            words[list(place)] = type(distribution.base_dist if expanded else distribution).__name__
+            words[list(place)] = [in_words(distribution, k) for k in range(len(place))]
         return words.tolist()
 
+    def check_proper(self, user: str) -> None:
+        for distribution in self.distributions:
+            while distribution is not None:
+                if type(distribution).__name__ in ("ImproperUniform", "MaskedDistribution"):
+                    raise InputError(f"{user} needs a prior that integrates to 1. Replace the improper one.")
+                distribution = getattr(distribution, "base_dist", None)
+
     def sample(self, rng: np.random.Generator, draws: int) -> Float[np.ndarray, "draws coefficients"]:
+        self.check_proper("Drawing from the prior")
         theta = np.zeros((draws, self.standardise.shape[1]))
         for distribution, place in zip(self.distributions, self.places, strict=True):
             theta[:, place] = distribution.sample(jax.random.key(rng.integers(2**31)), (draws,))
@@ -113,6 +122,13 @@ def _evaluate(prior: Prior, z: Array) -> tuple[Array, Array]:
 @eqx.filter_jit
 def _derivatives(prior: Prior, z: Numbers) -> tuple:
     return prior.evaluate(z), jax.jacfwd(prior.evaluate)(z), jax.hessian(lambda z: prior.evaluate(z)[1])(z)
+
+
+def frozen(given: Any) -> Any:
+    """A copy of a user's prior that later changes to its dict, or to its parameters' arrays, leave alone."""
+    if (labelled := by_label(given)) is not None:
+        return {name: frozen(each) for name, each in labelled.items()}
+    return copied(given)
 
 
 def build_prior(

@@ -1,14 +1,13 @@
 """A checked model on the host: its terms, observed statistics, prior, taper and constraints."""
 
 import copy
-from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bergm_jax.errors import InputError, suggest
+from bergm_jax.errors import InputError
 from bergm_jax.model.coefficients import INFINITE, Coefficients, build_coefficients, coefficient_names, with_summary
 from bergm_jax.model.constraints import build_constraints
 from bergm_jax.model.density import Numbers
@@ -16,12 +15,13 @@ from bergm_jax.model.factorised import Factorised, by_pair, by_tie
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.model.identification import check_identified, listing
 from bergm_jax.model.neighbourhood import pseudo_likelihood
-from bergm_jax.model.prior import Prior, build_prior
+from bergm_jax.model.prior import Prior, build_prior, frozen
 from bergm_jax.model.statistics import increments
 from bergm_jax.model.survey import Survey, weighted_dyads
 from bergm_jax.model.taper import Taper
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad, check_size
+from bergm_jax.options import by_label, in_order
 
 
 class Specification:
@@ -41,6 +41,7 @@ class Specification:
     ) -> None:
         _check_inputs(network, taper)
         self.formula, self.network, self.taper = formula, network, taper
+        prior, offset = frozen(prior), copy.deepcopy(by_label(offset) or offset)
         self.given_prior, self.given_constraints, self.given_offset = prior, constraints, offset
         labels, blocks = zip(*build_blocks(formula, network), strict=True)
         self.blocks = [with_summary(block) for block in blocks]
@@ -113,12 +114,7 @@ class Specification:
 
     def coefficients(self, theta: Any) -> np.ndarray:
         """A user's coefficients as a vector: they may come in order, or by name."""
-        if isinstance(theta, Mapping) or (isinstance(theta, pd.Series) and theta.index.dtype.kind != "i"):
-            theta = dict(theta)
-            for name in theta:
-                if name not in self.names:
-                    raise InputError(f"{name!r} is not a coefficient to estimate. {suggest(name, self.names)}")
-            theta = [theta[name] for name in self.names if name in theta]
+        theta = in_order(theta, self.names, "theta")
         try:
             vector = np.atleast_1d(np.asarray(theta, float))
         except (TypeError, ValueError):

@@ -10,7 +10,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph import MAX_BITSET, Bitset, Lists, Node, Storage, padded_size
-from bergm_jax.graph.xla import fused, on_cpu, read, write
+from bergm_jax.graph.xla import doubled, fused, on_cpu, read, write
 from bergm_jax.network import Network
 from bergm_jax.network.ties import among
 from bergm_jax.terms import Term
@@ -68,7 +68,7 @@ def toggled(
     pieces = []
     # Double precision is switched on for this thread and this call alone: statistics must equal R's.
     with jax.enable_x64(True):
-        terms, graph = jax.device_put((terms, graph))
+        terms, graph = doubled((terms, graph))
         for start in range(0, len(plan), step):
             chunk = plan[start : start + step]
             if np.any(signs) or on_cpu():

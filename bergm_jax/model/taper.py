@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError, suggest
+from bergm_jax.options import by_label
 
 if TYPE_CHECKING:
     from bergm_jax.model.specification import Specification
@@ -22,9 +23,9 @@ class Taper:
     """Multiplies the model by exp(−Σ τ (g(y) − g(observed))²), with τ = 1 / (r² max(|g(observed)|, 1)).
 
     `r` is a positive number, smaller for a stronger taper, or "estimate". `tau` sets τ directly instead: one number,
-    one for each tapered statistic, or a dict by name. `terms` is "dependent" (the dyad-dependent statistics), "all",
-    or a list of terms or coefficient names. `centre` gives values by statistic that replace the observed ones, in the
-    taper and in τ.
+    one for each tapered statistic in the order of `terms`, or a dict by name. `terms` is "dependent" (the
+    dyad-dependent statistics), "all", or a list of terms or coefficient names. `centre` gives values by statistic that
+    replace the observed ones, in the taper and in τ.
     """
 
     r: float | Literal["estimate"] = DEFAULT_R
@@ -34,12 +35,15 @@ class Taper:
     centre: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
+        for field in ("tau", "terms", "centre"):
+            if pd.api.types.is_list_like(given := getattr(self, field)):
+                object.__setattr__(self, field, list(given) if (named := by_label(given)) is None else named)
         if not self.is_estimated and not (_is_number(self.r) and 1e-3 <= float(self.r) < np.inf):
             raise InputError(f'The taper\'s r must be a number from 0.001 up, or "estimate"; not {self.r!r}.')
         if self.tau is not None and self.r != DEFAULT_R:
             raise InputError("Give the taper either r or tau, not both.")
         if self.centre is not None:
-            is_named = isinstance(self.centre, Mapping | pd.Series)
+            is_named = isinstance(self.centre, Mapping)
             if not is_named or not all(_is_number(x) and np.isfinite(x) for x in dict(self.centre).values()):
                 raise InputError(f"The taper's centre must be a dict of numbers by statistic; not {self.centre!r}.")
             if self.is_estimated:
@@ -59,7 +63,7 @@ class Taper:
 
     def strengths(self, names: list[str], terms: list[str], dependent: np.ndarray, observed: np.ndarray) -> np.ndarray:
         """τ for each statistic, given its name and its term's. An estimated r starts from the default."""
-        if isinstance(self.tau, Mapping | pd.Series):
+        if isinstance(self.tau, Mapping):
             parts = [_checked(value) * _named([str(key)], names, terms) for key, value in self.tau.items()]
             return np.max([np.zeros(len(names)), *parts], axis=0)
         if isinstance(self.terms, str) and self.terms in ("all", "dependent"):
@@ -72,7 +76,7 @@ class Taper:
             r = DEFAULT_R if self.is_estimated else float(self.r)
             return tapered / (r**2 * np.maximum(np.abs(observed), 1))
         values = [_checked(value) for value in np.ravel(np.array(self.tau, object))]
-        if len(values) == len(names) > 1:
+        if len(values) == len(names) > 1 and self.terms == "dependent":
             return np.array(values)
         if len(values) not in (1, tapered.sum()):
             raise InputError(f"tau has {len(values)} values, but {tapered.sum()} statistics are tapered. Use a dict.")

@@ -8,7 +8,8 @@ import jax
 import numpy as np
 import pandas as pd
 
-from bergm_jax.errors import InputError, suggest
+from bergm_jax.errors import BergmError, InputError, suggest
+from bergm_jax.model.constraints import build_constraints
 from bergm_jax.network import Network
 
 _POOL = 1 << 16  # draws that stand for a NumPyro distribution, which is slow to sample one value at a time
@@ -26,6 +27,18 @@ class Unknowns:
                 raise InputError(f"impute names {name!r}, which is no attribute. {suggest(name, self._nodes.columns)}")
         self._choices = {name: _choices(self._nodes[name], given) for name, given in impute.items()}
         self.cells = [(name, int(node)) for name in impute for node in np.flatnonzero(self._nodes[name].isna())]
+
+    def check_constraints(self, constraints: str | None) -> None:
+        """Which networks are possible must not depend on the blanks."""
+        try:
+            build_constraints(constraints, self._network)
+        except BergmError as error:
+            if "impute=" not in str(error):
+                raise
+            raise InputError(
+                f"The constraints {constraints} read an attribute with blanks, and impute= serves the terms alone."
+                " Fill in those blanks, or leave out their nodes."
+            ) from None
 
     def draw(self, cell: int, rng: np.random.Generator) -> Any:
         values, cumulative = self._choices[self.cells[cell][0]]

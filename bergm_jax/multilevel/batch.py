@@ -29,7 +29,8 @@ class BatchFit(ByNetwork[Fit]):
     def _absent(self, name: str) -> str:
         return f"{name} was not fitted: {self.failures[name]}" if name in self.failures else super()._absent(name)
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         return [self._absent(name) for name in self.failures]
 
 

@@ -71,7 +71,7 @@ class MultilevelFit(Summarised):
             own = self.model._columns(model)
             shared = None if self._draws.shared_ess is None else self._simulation_ess[n, own]
             variables = {"theta": self._draws.variables["theta"][:, :, n, own]}
-            fits[name] = PartialFit(model, self._draws._replace(variables=variables, shared_ess=shared))
+            fits[name] = PartialFit(model, self._draws._replace(variables=variables, shared_ess=shared, notes=()))
         return ByNetwork(fits, "Posterior of each network's coefficients")
 
     @cached_property
@@ -173,6 +173,10 @@ class MultilevelFit(Summarised):
             runs = simulator.run(starts, natural, int(15 * trace.time), 1, keep=True)
         statistics = specification.table(specification.observed + runs.excess[:, 0])
         return Simulation(statistics, [network.with_ties(each[0]) for each in runs.ties], model.observed)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._draws.notes)
 
     def _title(self) -> str:
         return (

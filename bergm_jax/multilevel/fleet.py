@@ -12,12 +12,12 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from bergm_jax.infer.concurrency import cores
 from bergm_jax.infer.stacking import joined, signature, stack
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.chain import Chain, Schedule, run
 from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.state import State
+from bergm_jax.simulate.threads import cores
 
 _MAX_LANES = 32  # chains in one job
 _MAX_JOBS = 128  # in one call, on each device that is vectorized

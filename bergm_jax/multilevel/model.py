@@ -1,5 +1,6 @@
 """`MultilevelModel`: one ERGM for many networks, with partial pooling."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -69,7 +70,7 @@ class MultilevelModel:
         _check_alike(self.networks)
         self._agreement = Agreement(formula, list(self.networks.values()))
         self.names = self._agreement.names
-        self._options = {"taper": taper, "constraints": constraints, "offset": offset}
+        self._options = {"taper": taper, "constraints": constraints, "offset": copy.deepcopy(offset)}
         with working():
             self.models = {name: self._model(network, name) for name, network in self.networks.items()}
         self.decays = next(iter(self.models.values()))._specification.decays

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from bergm_jax.errors import InputError
+from bergm_jax.model.prior import frozen
 
 _LKJ_CONCENTRATION = 2.0
 
@@ -22,7 +23,7 @@ def spread_priors(given: Any, effects: list[str], units: np.ndarray) -> dict[str
     """The user's priors by name, with a half-normal of scale 1 for each sd that has none."""
     from numpyro.distributions import Distribution, HalfNormal
 
-    if not isinstance(given, Mapping | None):
+    if not isinstance(given := frozen(given), Mapping | None):
         raise InputError("prior must be a dict of NumPyro distributions by parameter name.")
     priors = {f"sigma.{name}": HalfNormal(1 / unit) for name, unit in zip(effects, units, strict=True)}
     given = dict(given or {})

@@ -16,7 +16,7 @@ from bergm_jax.infer.joint import Joint, Point
 from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.member import Member, check_supported
 from bergm_jax.model.prior import Prior
-from bergm_jax.options import generator
+from bergm_jax.options import generator, in_order
 from bergm_jax.simulate.threads import working
 
 if TYPE_CHECKING:
@@ -68,7 +68,8 @@ def exchange_algorithm(
         guide, starts = guided.tune(_Single(prior, logprior_fn), [member], start, rng)
 
     def init(position: Array | None, rng_key: PRNGKeyArray | None = None) -> State:
-        position = jnp.asarray(prior.evaluate(starts)[0].mean(0) if position is None else position, float)
+        position = prior.evaluate(starts)[0].mean(0) if position is None else position
+        position = jnp.asarray(in_order(position, specification.names, "The position"), float)
         if position.shape != starts.shape[1:]:
             raise InputError(f"The position needs one number for each of {', '.join(specification.names)}.")
         return State(*guided.init(guide, position))

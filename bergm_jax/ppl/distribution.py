@@ -1,23 +1,22 @@
 """`ERGM`: a NumPyro distribution over networks."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, NoReturn, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 from numpyro.distributions import Distribution, constraints
 
 from bergm_jax.api import Model
-from bergm_jax.errors import InputError, suggest
+from bergm_jax.errors import InputError
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.member import check_supported
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad
-from bergm_jax.options import whole
+from bergm_jax.options import in_order, whole
 from bergm_jax.ppl.drawing import draw_networks
 
 # NumPyro returns a trace's observed values from `jit` and `vmap`, which take pytrees alone.
@@ -124,14 +123,10 @@ def _checked(model: Any, has_tau: bool) -> tuple[Model, ...]:
 
 
 def _vector(given: Any, names: list[str], what: str, default: float | None = None) -> Array:
-    if isinstance(given, Mapping | pd.Series):
-        for name in given.keys():  # noqa: SIM118  (a Series iterates over its values)
-            if name not in names:
-                raise InputError(f"{what} names {name!r}, which is not a coefficient. {suggest(name, names)}")
-        given = [given.get(name, default) for name in names if name in given or default is not None]
+    given = in_order(given, names, what, default)
     if isinstance(given, list | tuple) and given and not isinstance(given[0], list | tuple):
         given = jnp.stack(jnp.broadcast_arrays(*given), axis=-1)
-    vector = jnp.atleast_1d(jnp.asarray(given, float))
+    vector = jnp.atleast_1d(jnp.array(given, float))
     if vector.shape[-1] != len(names):
         raise InputError(f"{what} needs one number for each of {', '.join(names)}; its shape is {vector.shape}.")
     return vector

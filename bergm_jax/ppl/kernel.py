@@ -1,6 +1,7 @@
 """`Exchange`: the NumPyro kernel for models that observe an `ERGM`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,13 +14,24 @@ from numpyro.infer.util import constrain_fn
 from numpyro.util import is_prng_key
 
 from bergm_jax.errors import InputError, suggest
+from bergm_jax.graph.xla import copied
 from bergm_jax.infer import guided
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.joint import Frame
 from bergm_jax.infer.member import Member
+from bergm_jax.model.specification import Specification
 from bergm_jax.options import generator, one_of
 from bergm_jax.ppl.program import AsMatrices, Program
 from bergm_jax.simulate.threads import working
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class _Identity:
+    """What a tuning is for. As a part of the state, it keeps NumPyro from reusing a step compiled for another."""
+
+    program: str
+    models: tuple[Specification, ...]
 
 
 class ExchangeState(NamedTuple):
@@ -34,10 +46,11 @@ class ExchangeState(NamedTuple):
     reach: Array
     completed: list
     rng_key: PRNGKeyArray
+    identity: _Identity
 
 
 class _Tuned(NamedTuple):
-    arguments: list  # kept, so that their ids stay theirs
+    identity: _Identity
     program: Program
     guide: guided.Guide
     starts: np.ndarray
@@ -76,14 +89,15 @@ class Exchange(MCMCKernel):
         return AsMatrices(self._model)
 
     def _call(self, model_args: tuple, model_kwargs: dict | None) -> Callable[[], Any]:
-        return partial(self.model, *model_args, **(model_kwargs or {}))
+        arguments, keywords = copied((model_args, model_kwargs or {}))
+        return partial(self.model, *arguments, **keywords)
 
     def _tune(self, model_args: tuple, model_kwargs: dict | None) -> _Tuned:
-        arguments = [*jax.tree.leaves((model_args, model_kwargs), is_leaf=lambda x: not jax.tree.leaves(x))]
-        if self._tuned is not None and list(map(id, arguments)) == list(map(id, self._tuned.arguments)):
-            return self._tuned
-        _refuse_traced(arguments)
+        _refuse_traced((model_args, model_kwargs))
         program, networks = Program.read(self._call(model_args, model_kwargs))
+        identity = _Identity(program.digest(), tuple(each.model for each in networks))
+        if self._tuned is not None and self._tuned.identity == identity:
+            return self._tuned
         rng, exact = generator(self._seed), self._method == "auto"
         members = [
             Member(name, model, own, free_taper, exact)
@@ -91,7 +105,7 @@ class Exchange(MCMCKernel):
         ]
         guide, starts = guided.tune(program, members, np.zeros(program.size), rng)
         remaining = program.remaining()
-        return _Tuned(arguments, program, guide, starts, remaining, guide.frame.given_others(remaining))
+        return _Tuned(identity, program, guide, starts, remaining, guide.frame.given_others(remaining))
 
     def init(
         self, rng_key: PRNGKeyArray, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict | None
@@ -112,9 +126,8 @@ class Exchange(MCMCKernel):
             z = tuned.program.sites(jax.random.choice(for_start, jnp.asarray(tuned.starts, float)))
             z |= {name: jnp.asarray(value, float).reshape(z[name].shape) for name, value in given.items()}
             zero, no = jnp.zeros(()), jnp.bool_(False)
-            return ExchangeState(
-                z, jnp.int32(0), zero, zero, no, no, jnp.ones(()), guided.init(tuned.guide, zero).completed, key
-            )
+            completed = guided.init(tuned.guide, zero).completed
+            return ExchangeState(z, jnp.int32(0), zero, zero, no, no, jnp.ones(()), completed, key, tuned.identity)
 
         return jax.jit(start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
 
@@ -158,6 +171,7 @@ def _step(state: ExchangeState, tuned: _Tuned, num_warmup: int) -> ExchangeState
         reach=jnp.where(warming, guided.adapted(state.reach, info, state.i), state.reach),
         completed=completed,
         rng_key=key,
+        identity=state.identity,
     )
 
 

@@ -1,5 +1,7 @@
 """A differentiable log-likelihood, for samplers that know nothing of networks."""
 
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -16,7 +18,7 @@ from bergm_jax.infer.member import Member, Plan, check_supported
 from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import MAX_THINNESS
 from bergm_jax.infer.tabulated import Table
-from bergm_jax.options import generator, whole
+from bergm_jax.options import generator, in_order, whole
 from bergm_jax.simulate.threads import working
 
 _LEAST_NETWORKS = 5  # that must carry the estimate at a valid point, whose error is then about 0.45
@@ -104,19 +106,22 @@ class SimulatedLikelihood:
         return self._map(theta)[1]
 
     def _map(self, theta: Any) -> tuple[Array, Array]:
-        theta = self._shaped(jnp.asarray(theta, float))
+        theta = self._shaped(theta, jnp)
         region = None if self.is_exact else (self._region.centre, np.linalg.inv(self._region.root), self._radius)
         results = _evaluate(self._table, region, theta.reshape(-1, theta.shape[-1]))
         return results[0].reshape(theta.shape[:-1]), results[1].reshape(theta.shape[:-1])
 
-    def _shaped[A: (np.ndarray, Array)](self, theta: A) -> A:
+    def _shaped(self, given: Any, xp: ModuleType) -> Any:
+        ordered = in_order(given, self.names, "theta")
+        theta = xp.asarray(ordered, float)
+        theta = xp.moveaxis(theta, 0, -1) if isinstance(given, Mapping) else theta
         if theta.shape[-1:] != (len(self.names),):
             raise InputError(f"theta needs one number for each of {', '.join(self.names)} on its last axis.")
         return theta
 
     def error(self, theta: Any) -> np.ndarray:
         """The Monte Carlo standard error of `self(theta) - self(self.centre)`."""
-        theta = self._shaped(np.asarray(theta, float))
+        theta = self._shaped(theta, np)
         if (bank := self._member.bank) is None:
             return np.zeros(theta.shape[:-1])
         rows, errors = theta.reshape(-1, theta.shape[-1]), []
@@ -131,7 +136,7 @@ class SimulatedLikelihood:
 
         Returns, for each coefficient, the number of independent draws that the simulations are worth.
         """
-        theta = self._shaped(np.asarray(draws, float)).reshape(-1, len(self.names))
+        theta = self._shaped(draws, np).reshape(-1, len(self.names))
         theta, sizes = theta[:: 1 + len(theta) // _CLOUD], np.full(len(self.names), np.inf)
         if not self.is_exact:
             sizes, thinness = self._assess(theta)

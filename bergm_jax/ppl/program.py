@@ -1,5 +1,6 @@
 """A user's NumPyro model, read as a joint model: its latent sites as one vector, and its ERGM sites apart."""
 
+import hashlib
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
@@ -139,6 +140,11 @@ class Program(Joint):
 
     def evaluate(self, z: Array) -> Point:
         return self._at(**self.sites(z))
+
+    def digest(self) -> str:
+        """Equal for programs that compute the same, whatever arguments, closures or globals they read."""
+        lowered = jax.jit(lambda z: self.evaluate(z)).lower(jax.ShapeDtypeStruct((self.size,), jnp.result_type(float)))
+        return hashlib.sha256((repr(self.shapes) + lowered.as_text()).encode()).hexdigest()
 
     def remaining(self) -> np.ndarray:
         """The coordinates of the sites on which no ERGM's parameters depend."""

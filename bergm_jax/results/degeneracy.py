@@ -76,7 +76,8 @@ class Degeneracy(Summarised):
     def _title(self) -> str:
         return "Chains from three starts at " + ", ".join(f"{name} = {value:.3g}" for name, value in self.theta.items())
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         return self.findings or ["No sign of degeneracy."]
 
 
@@ -101,6 +102,7 @@ class PriorPredictive(Summarised):
     def _title(self) -> str:
         return f"{len(self.density):,} networks from the prior"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         empty, complete = (self.density < 0.01).mean(), (self.density > 0.99).mean()
         return [f"{empty:.0%} have under 1% of the possible ties, and {complete:.0%} have over 99%."]

@@ -1,7 +1,6 @@
 """A model as plain data: JSON and arrays, from which it can be built again without running anything in them."""
 
 import hashlib
-import inspect
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bergm_jax.errors import InputError
+from bergm_jax.model.families import from_data, to_data
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import Taper
 from bergm_jax.network import Network
@@ -30,9 +29,9 @@ def describe(model: Specification) -> tuple[str, Arrays]:
         "constraints": model.given_constraints,
         "offset": model.given_offset,
         "taper": model.taper and asdict(model.taper),
-        "prior": {"by_name": {k: _of_prior(v) for k, v in prior.items()}}
+        "prior": {"by_name": {k: to_data(v) for k, v in prior.items()}}
         if isinstance(prior, Mapping)
-        else _of_prior(prior),
+        else to_data(prior),
         "directed": network.directed,
         "first_mode": network.first_mode,
         "relations": list(relations),
@@ -67,7 +66,7 @@ def rebuild(text: str, arrays: Arrays) -> dict[str, Any]:
         "network": Network(
             nodes, arrays["ties"], arrays["missing"], outline["directed"], outline["first_mode"], relations
         ),
-        "prior": {k: _to_prior(v) for k, v in prior["by_name"].items()} if is_by_name else _to_prior(prior),
+        "prior": {k: from_data(v) for k, v in prior["by_name"].items()} if is_by_name else from_data(prior),
         "taper": outline["taper"] and Taper(**outline["taper"]),
         "constraints": outline["constraints"],
         "offset": outline["offset"],
@@ -75,8 +74,6 @@ def rebuild(text: str, arrays: Arrays) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, pd.Series | Mapping):
-        return dict(value)
     if value is pd.NA or value is pd.NaT:
         return None
     return value.tolist() if hasattr(value, "tolist") else str(value)
@@ -95,41 +92,3 @@ def _to_column(column: dict[str, Any]) -> pd.Series:
 
     dtype = pd.CategoricalDtype(column["levels"], column["ordered"]) if "levels" in column else column["dtype"]
     return pd.Series(list(map(hashable, column["values"])), name=column["name"], dtype=object).astype(dtype)
-
-
-def _family(name: str) -> Any:
-    """One of NumPyro's own distributions. A file can name nothing else."""
-    import numpyro.distributions as public
-    from numpyro.distributions import Distribution, distribution
-
-    family = getattr(public, name, None) or getattr(distribution, name, None)
-    if not (inspect.isclass(family) and issubclass(family, Distribution)):
-        raise InputError(f"{name} is not one of NumPyro's distributions.")
-    return family
-
-
-def _of_prior(value: Any) -> Any:
-    """A distribution as its family and its constructor's arguments."""
-    if not hasattr(value, "log_prob"):
-        return value
-    name = type(value).__name__
-    try:
-        parameters = [key for key in inspect.signature(_family(name).__init__).parameters if key not in _UNSTORED]
-        arguments = {key: _of_prior(getattr(value, key)) for key in parameters}
-    except (InputError, AttributeError):
-        raise InputError(
-            f"A {name} prior cannot be stored without pickling it. Use one of NumPyro's named families, or keep the"
-            " draws alone with fit.idata.to_netcdf(path)."
-        ) from None
-    return {"family": name, "arguments": arguments}
-
-
-# A multivariate normal is stored by its Cholesky factor.
-_UNSTORED = "self", "validate_args", "covariance_matrix", "precision_matrix"
-
-
-def _to_prior(value: Any) -> Any:
-    if isinstance(value, dict):
-        arguments = {key: tuple(x) if key == "batch_shape" else _to_prior(x) for key, x in value["arguments"].items()}
-        return _family(value["family"])(**arguments)
-    return np.array(value) if isinstance(value, list) else value

@@ -75,7 +75,8 @@ class Estimate(Summarised):
     def _title(self) -> str:
         return f"{self.method} of {self._specification.formula.strip()}"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         error = f" ± {self.log_likelihood_se:.2f}" if self.log_likelihood_se else ""
         model = self._specification
         is_pseudo = self.method == "MPLE" and (model.dependent.any() or model.exact_likelihood is None)

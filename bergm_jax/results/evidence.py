@@ -32,7 +32,8 @@ class Evidence(Summarised):
     def _title(self) -> str:
         return f"Log evidence {self.log_evidence:.2f} ± {self.se:.2f}"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         notes = []
         if self._specification.tau.any():
             notes.append("A taper uses the data twice. Compare this only with models that have the same one.")

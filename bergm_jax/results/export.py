@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.files import PathLike, replacing
+from bergm_jax.files import PathLike, write
 
 
 def _texts(table: pd.DataFrame, change: Callable[[str], str]) -> pd.DataFrame:
@@ -43,9 +43,9 @@ def to_latex(table: pd.DataFrame) -> str:
     return _tabulated(_texts(table, lambda text: " ".join(text.split())), "latex_booktabs")
 
 
-def to_json(table: pd.DataFrame) -> str:
+def to_json(table: pd.DataFrame, force_ascii: bool = False) -> str:
     """One record for each row. What is infinite or missing is null."""
-    return table.reset_index().to_json(orient="records", double_precision=15, force_ascii=False) + "\n"
+    return table.reset_index().to_json(orient="records", double_precision=15, force_ascii=force_ascii) + "\n"
 
 
 _BY_SUFFIX = {".csv": to_csv, ".md": to_markdown, ".tex": to_latex, ".json": to_json}
@@ -59,6 +59,4 @@ def table_format(path: PathLike) -> Callable[[pd.DataFrame], str]:
 
 def export(table: pd.DataFrame, path: PathLike, *, overwrite: bool = False) -> None:
     """Write a table, such as a `summary()`, in the format that the name ends in: .csv, .md, .tex or .json."""
-    text = table_format(path)(table)
-    with replacing(path, overwrite) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write(path, table_format(path)(table), overwrite)

@@ -41,10 +41,11 @@ class Posterior(Summarised):
         return table.join(taper_table(self._draws.tapering, self._specification.names))
 
     def _values(self) -> np.ndarray:
-        return np.dstack([values for name, values in self._draws.variables.items() if name != "tau"])
+        return self._draws.reported
 
-    def _notes(self) -> list[str]:
-        return taper_notes(self._draws.tapering, self._specification.names)
+    @property
+    def notes(self) -> list[str]:
+        return [*self._draws.notes, *taper_notes(self._draws.tapering, self._specification.names)]
 
     def _title(self) -> str:
         return f"Posterior of {self._specification.formula.strip()} (method: {self.method})"

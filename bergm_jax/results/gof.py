@@ -49,7 +49,8 @@ class GoodnessOfFit(Summarised):
     def _title(self) -> str:
         return f"Goodness of fit, from {len(next(iter(self.checks.values())).simulated):,} simulated networks"
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
         if next(iter(self.checks.values())).completed is None:
             return []
         return ["The observed values are means over completions of the unobserved dyads, one for each draw."]

@@ -29,5 +29,7 @@ class ImputedFit(Posterior):
             "There is no evidence for a fit with imputed attributes. Fill in the blanks to compare models."
         )
 
-    def _notes(self) -> list[str]:
-        return [f"{self.imputed.shape[1]:,} blank attribute values are integrated out; `imputed` holds their draws."]
+    @property
+    def notes(self) -> list[str]:
+        own = f"{self.imputed.shape[1]:,} blank attribute values are integrated out; `imputed` holds their draws."
+        return [*super().notes, own]

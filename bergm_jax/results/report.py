@@ -53,18 +53,19 @@ def report_page(fit: Posterior, effects: pd.DataFrame, gof: GoodnessOfFit) -> st
         _image(draw_network(network, coloured), "A drawing of the network"),
         "<h2>Coefficients</h2><p>In log-odds of a tie, given the rest of the network.</p>",
         _table(table[own]),
+        *(f"<p>{escape(note)}</p>" for note in fit.notes),
         "<p>As probabilities: how much one unit of each term changes a tie's chance, averaged over dyads.</p>",
         _table(effects),
         f"<h2>Posteriors and chains</h2>{f'<p>The first {_MAX_PLOTTED}.</p>' * (len(table) > _MAX_PLOTTED)}",
         _image(
             densities_and_traces(values[..., :_MAX_PLOTTED], list(table.index[:_MAX_PLOTTED])), "Posteriors and chains"
         ),
-        f"<h2>Goodness of fit</h2><p>{escape(' '.join([gof._title() + '.', *gof._notes()]))}</p>",
+        f"<h2>Goodness of fit</h2><p>{escape(' '.join([gof._title() + '.', *gof.notes]))}</p>",
         _image(gof.plot(), "The observed network beside simulated ones"),
         _table(gof.summary().loc["statistics"]),
     ]
     if "tau" in table:
-        parts += ["<h2>Taper</h2>", _table(table.loc[model.names, "tau":]), f"<p>{escape(' '.join(fit._notes()))}</p>"]
+        parts += ["<h2>Taper</h2>", _table(table.loc[model.names, "tau":])]
     parts.append(f"<h2>Methods</h2><p>{escape(_methods(fit, table))}</p>")
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'

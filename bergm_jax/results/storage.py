@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bergm_jax.errors import InputError
-from bergm_jax.files import PathLike, replacing
+from bergm_jax.files import PathLike, write
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.specification import Specification
 from bergm_jax.results.description import describe, rebuild
+from bergm_jax.results.migration import from_version_1
 
 if TYPE_CHECKING:
     from xarray import DataTree
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _GROUP = "bergm_jax"
 
 
@@ -39,6 +40,7 @@ def write_fit(path: PathLike, model: Specification, draws: Draws, idata: "DataTr
         "shared_ess": draws.shared_ess,
         "tapering": draws.tapering,
         "variables": list(draws.variables),
+        "notes": draws.notes,
     }
     texts = {"model": outline, "run": json.dumps(run, default=lambda array: array.tolist())}
     arrays |= {"centre": model.mapping.centre} | {
@@ -47,15 +49,12 @@ def write_fit(path: PathLike, model: Specification, draws: Draws, idata: "DataTr
     variables = {name: ([f"{name}_{axis}" for axis in range(array.ndim)], array) for name, array in arrays.items()}
     tree = idata.copy()
     tree[_GROUP] = xr.Dataset(variables, attrs={"format_version": FORMAT_VERSION})
-    with replacing(path, overwrite) as draft:
-        # The checksums make a damaged file an error, not other draws.
-        encoding = {
-            group.path: {
-                name: {"fletcher32": True} for name, data in group.data_vars.items() if data.size and data.ndim
-            }
-            for group in tree.children.values()
-        }
-        tree.to_netcdf(draft, engine="h5netcdf", encoding=encoding)
+    # The checksums make a damaged file an error, not other draws.
+    encoding = {
+        group.path: {name: {"fletcher32": True} for name, data in group.data_vars.items() if data.size and data.ndim}
+        for group in tree.children.values()
+    }
+    write(path, tree.to_netcdf(engine="h5netcdf", encoding=encoding), overwrite)
 
 
 def read_fit(path: PathLike) -> Stored:
@@ -91,6 +90,9 @@ def _stored(tree: "DataTree") -> Stored:
         run["settings"],
         run["shared_ess"] and np.array(run["shared_ess"]),
         run["tapering"] and {name: np.array(values) for name, values in run["tapering"].items()},
+        tuple(run.get("notes", ())),
     )
     arguments = rebuild(arrays["model"].tobytes().decode(), arrays)
+    if tree[_GROUP].attrs["format_version"] == 1:
+        arguments = from_version_1(arguments, draws, tree["posterior"]["term"].to_numpy().tolist())
     return Stored(arguments, arrays["centre"], draws, tree.drop_nodes(_GROUP))

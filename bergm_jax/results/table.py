@@ -29,12 +29,14 @@ class Summarised(ABC):
     @abstractmethod
     def _title(self) -> str: ...
 
-    def _notes(self) -> list[str]:
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the summary should know, in sentences. They are printed under it."""
         return []
 
     def __repr__(self) -> str:
-        return "\n".join([self._title(), as_text(self.summary()), *self._notes()])
+        return "\n".join([self._title(), as_text(self.summary()), *self.notes])
 
     def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self._notes())
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
         return f"<p><strong>{html.escape(self._title())}</strong></p>{as_html(self.summary())}{notes}"

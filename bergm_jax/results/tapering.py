@@ -29,7 +29,7 @@ def taper_notes(tapering: dict[str, np.ndarray] | None, names: list[str]) -> lis
         reading = "it holds the model up, and the estimates depend on r"
     else:
         reading = "the model is not bell-shaped even with it; a lower r would make it so"
-    notes = [f"The taper's λ is {share:.2f}: {reading}."]
+    notes = [f"The taper's lambda is {share:.2f}: {reading}."]
     if flat := [
         name for name, tau, k in zip(names, tapering["tau"], tapering["kurtosis"], strict=True) if tau and k < 2
     ]:

@@ -9,54 +9,72 @@ import io
 import json
 import sqlite3
 import time
+import warnings
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bergm_jax.errors import InputError
+from bergm_jax.errors import ConvergenceError, DegeneracyError, InputError
 from bergm_jax.simulate.state import Room, State
 
 STEPS_PER_CHECKPOINT = 200_000_000  # of network chains, about ten seconds' work
 _WORTH_KEEPING = 0.05  # seconds; anything quicker is computed again
+_PATIENCE = 0.5  # seconds to wait for the lock, which covers another run's closing
 _APPLICATION = 0x4245524D
 _open: ContextVar[sqlite3.Connection | None] = ContextVar("journal", default=None)
 
 
 @contextmanager
 def journal(path: Path, fingerprint: str, seed: int) -> Iterator[int]:
-    """Keep a journal at `path`, or go on with the one there. Yields the seed that it was begun with."""
-    with closing(_connect(path)) as database:
-        database.execute("INSERT INTO run SELECT ?, ? WHERE NOT EXISTS (SELECT * FROM run)", (fingerprint, str(seed)))
-        theirs, first_seed = database.execute("SELECT * FROM run").fetchone()
+    """Keep a journal at `path`, or go on with the one there. Yields the seed that it was begun with.
+
+    The journal of a refused run is deleted: it could only repeat the refusal, and would stand in the remedy's way.
+    """
+    database, theirs, first_seed = _connect(path, fingerprint, seed)
+    token = _open.set(database)
+    try:
         if theirs != fingerprint:
             raise InputError(
                 f"The checkpoint {path} is of a fit with another model, network, option or version."
                 " Repeat that fit to finish it, or delete the file."
             )
-        token = _open.set(database)
+        yield int(first_seed)
+    except (ConvergenceError, DegeneracyError):
+        database.close()
+        path.unlink(missing_ok=True)
+        raise
+    finally:
+        _open.reset(token)
+        database.close()
+
+
+def _connect(path: Path, fingerprint: str, seed: int) -> tuple[sqlite3.Connection, str, str]:
+    """The database, locked against other runs, and the fingerprint and the seed that it was begun with."""
+    with ExitStack() as on_failure:
         try:
-            yield int(first_seed)
-        finally:
-            _open.reset(token)
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    is_new = not path.exists() or not path.stat().st_size
-    try:
-        database = sqlite3.connect(path, autocommit=True)
-        if is_new:
-            database.execute(f"PRAGMA application_id = {_APPLICATION}")
-        if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
-            raise sqlite3.DatabaseError("it is some other file")
-        database.execute("CREATE TABLE IF NOT EXISTS run (fingerprint, seed)")
-        database.execute("CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, outline, arrays)")
-    except sqlite3.Error as error:
-        raise InputError(f"{path} cannot serve as a checkpoint: {error}. Choose another path.") from None
-    return database
+            database = on_failure.enter_context(closing(sqlite3.connect(path, _PATIENCE, autocommit=True)))
+            database.execute("BEGIN EXCLUSIVE")
+            database.execute("PRAGMA locking_mode = EXCLUSIVE")
+            if not path.stat().st_size:
+                database.execute(f"PRAGMA application_id = {_APPLICATION}")
+            if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+                raise sqlite3.DatabaseError("it is some other file")
+            database.execute("CREATE TABLE IF NOT EXISTS run (fingerprint, seed)")
+            database.execute("CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, outline, arrays)")
+            begun = database.execute("SELECT * FROM run").fetchone()
+            if begun is None:
+                database.execute("INSERT INTO run VALUES (?, ?)", begun := (fingerprint, str(seed)))
+            database.execute("COMMIT")
+        except (sqlite3.Error, OSError) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise InputError(f"Another run is using {path}. Wait for it, or choose another path.") from None
+            raise InputError(f"{path} cannot serve as a checkpoint: {error}. Choose another path.") from None
+        on_failure.pop_all()
+    return database, begun[0], begun[1]
 
 
 def remembered(rng: np.random.Generator, inputs: np.ndarray, compute: Callable[[], Any]) -> Any:
@@ -79,7 +97,11 @@ def remembered(rng: np.random.Generator, inputs: np.ndarray, compute: Callable[[
         arrays: list[np.ndarray] = []
         outline, buffer = json.dumps([rng.bit_generator.state, _pack(result, arrays)]), io.BytesIO()
         np.savez_compressed(buffer, *arrays)
-        database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", (key, outline, buffer.getvalue()))
+        try:
+            database.execute("INSERT OR REPLACE INTO results VALUES (?, ?, ?)", (key, outline, buffer.getvalue()))
+        except sqlite3.Error as error:
+            warnings.warn(f"The checkpoint cannot grow ({error}). The fit goes on without it.", stacklevel=2)
+            _open.set(None)
     return result
 
 

@@ -13,22 +13,43 @@ from threadpoolctl import threadpool_limits
 from bergm_jax.graph.xla import host
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return ThreadPoolExecutor(cores, "bergm-jax")
+    return ThreadPoolExecutor(cores(), "bergm-jax")
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+class _OneBlasThread:
+    """The limit is the whole process's, so the first of overlapping fits sets it and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be limited)
+
+        with self._lock:
+            if not self._users:
+                self._limits = threadpool_limits(1, "blas")
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limits.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 @contextmanager
 def working() -> Iterator[None]:
     """The setting for a fit: chains on the CPU, and BLAS on one thread, whose idle threads would spin against them."""
-    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be limited)
-
-    with host(), threadpool_limits(1, "blas"):
+    with host(), _ONE_BLAS_THREAD:
         yield
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -48,3 +49,18 @@ def test_help_does_not_load_the_library():
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "--taper" in printed
     assert printed.strip().endswith("set()")
+
+
+def test_output_that_cannot_encode_a_name_still_gets_the_table(tmp_path):
+    (tmp_path / "edges.csv").write_text("from,to\na,b\nb,c\n")
+    (tmp_path / "nodes.csv").write_text("id,λ\na,1\nb,2\nc,4\n", encoding="utf-8")
+    command = [sys.executable, "-m", "bergm_jax", "describe", "edges.csv", "--nodes", "nodes.csv", "--undirected"]
+    run = subprocess.run(
+        [*command, "--table", "t.csv"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+    )
+    assert run.returncode == 0
+    assert b"\\u03bb" in run.stdout
+    assert "λ" in (tmp_path / "t.csv").read_text("utf-8")

@@ -42,6 +42,7 @@ def test_the_evidence_of_a_game_counts_its_rule():
         exact_posterior("symphonic")[2], abs=0.1
     )
     assert "under symphonic control" in repr(fit) and "offset, -1.099" in repr(fit)
+    assert "under symphonic control" in repr(fit.extend(500, 1, progress=False))
 
 
 @pytest.mark.parametrize("rule", [pytest.param(x, marks=[pytest.mark.slow] * (x != "epibolic")) for x in RULES])

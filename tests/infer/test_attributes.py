@@ -61,3 +61,10 @@ def test_bad_distribution_is_refused(impute, message):
 def test_what_would_use_one_arbitrary_filling_is_refused(use):
     with pytest.raises(bj.InputError, match="only fit"):
         use(bj.Model(FORMULA, NETWORK, impute=TEAMS))
+
+
+@pytest.mark.parametrize("constraints", ["blockdiag('team')", "Dyads(fix=~nodematch('team'))"])
+def test_constraint_that_would_use_one_arbitrary_filling_is_refused(constraints):
+    network = small_network(5, [(0, 1)], team=["a", "a", "b", None, None])
+    with pytest.raises(bj.InputError, match="read an attribute with blanks"):
+        bj.Model("edges", network, constraints=constraints, impute=TEAMS)

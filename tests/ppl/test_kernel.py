@@ -10,6 +10,8 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 from numpyro.infer import MCMC
+from scipy.special import softmax
+from scipy.stats import norm
 
 import bergm_jax as bj
 from bergm_jax.ppl import ERGM, Exchange
@@ -159,3 +161,19 @@ def refused(kind):
 def test_what_exchange_cannot_sample_is_refused_by_name(kind, message):
     with pytest.raises(bj.InputError, match=message):
         run(Exchange(refused), kind)
+
+
+def test_a_kernel_follows_its_keywords_and_arguments_that_changed_in_place():
+    model, grid = bj.Model("edges", HIERARCHY[0]), np.linspace(-8, 8, 1601)
+
+    def program(loc=0.0, scale=1.0):
+        numpyro.sample("y", ERGM(model, numpyro.sample("theta", dist.Normal(loc, scale))), obs=model.network)
+
+    mcmc, value = MCMC(Exchange(program), num_warmup=20, num_samples=2000, progress_bar=False), np.array(2.0)
+    for keyword, number in ("loc", 2), ("scale", 2), ("scale", 0.2):
+        value[...] = number
+        mcmc.run(jax.random.key(0), **{keyword: value})
+        prior = {"loc": 0, "scale": 1} | {keyword: number}
+        weights = softmax(4 * grid - 15 * np.logaddexp(0, grid) + norm.logpdf(grid, **prior))
+        mean = weights @ grid
+        assert_draws_match(mcmc.get_samples(True)["theta"][..., None], [mean], [(weights @ (grid - mean) ** 2) ** 0.5])

@@ -12,6 +12,7 @@ import pytest
 import bergm_jax as bj
 from bergm_jax.results.description import describe, rebuild
 from bergm_jax.results.storage import FORMAT_VERSION
+from tests.disk import file_size_limit
 from tests.posteriors import EXACT, assert_matches, exact_model
 
 SAVED = Path(__file__).parent / "saved"
@@ -77,6 +78,10 @@ def test_fit_of_every_format_version_opens_whole_and_can_be_extended(version):
         dist.TruncatedNormal(0, 2, low=-1),
         dist.LogNormal(0, 2),
         dist.Uniform(-3, 3),
+        dist.ImproperUniform(dist.constraints.positive, (), ()),
+        dist.Normal(0, 1).mask(False),
+        dist.MixtureGeneral(dist.Categorical(np.array([0.3, 0.7])), [dist.Normal(0.0, 1.0), dist.Laplace(0.0, 3.0)]),
+        dist.TransformedDistribution(dist.Gamma(2), dist.transforms.AffineTransform(-1, 2, dist.constraints.positive)),
     ],
     ids=lambda prior: type(prior).__name__,
 )
@@ -86,6 +91,36 @@ def test_priors_are_stored_without_pickle(prior):
     np.testing.assert_allclose(
         rebuild(*describe(model._specification))["prior"].log_prob(point), prior.log_prob(point), 1e-6
     )
+
+
+def test_prior_that_would_not_load_is_not_saved():
+    class Normal(dist.Normal):
+        def log_prob(self, value):
+            return super().log_prob(value - 1)
+
+    with pytest.raises(bj.InputError, match="cannot be stored"):
+        describe(bj.Model("edges", bj.datasets.load("flomarriage"), prior=Normal())._specification)
+
+
+def test_version_1_keeps_the_order_in_which_it_read_a_list_of_tau():
+    """It was given Taper(tau=[0.5, 0.01], terms=["triangle", "edges"]), and took the formula's order."""
+    assert bj.load(SAVED / "version_1_tau.nc").model.taper.tau == {"edges": 0.5, "triangle": 0.01}
+
+
+def test_draws_that_disagree_with_new_ones_are_not_extended(tmp_path):
+    fit = bj.load(SAVED / "version_1.nc")
+    fit.idata["posterior"]["theta"].values[...] += 0.5 * fit.summary()["sd"].to_numpy()
+    fit.save(tmp_path / "shifted.nc")
+    with pytest.raises(bj.ConvergenceError, match="disagree with those in hand"):
+        bj.load(tmp_path / "shifted.nc").extend(1500, seed=1, progress=False)
+
+
+def test_disk_that_fills_up_is_a_refusal_that_leaves_nothing_behind(fit, tmp_path):
+    with file_size_limit(10_000), pytest.raises(bj.InputError, match="was not written"):
+        fit.save(tmp_path / "fit.nc")
+    assert not list(tmp_path.iterdir())
+    fit.save(tmp_path / "fit.nc")
+    assert bj.load(tmp_path / "fit.nc").summary().equals(fit.summary())
 
 
 def test_file_cannot_name_anything_but_a_distribution():
@@ -126,12 +161,9 @@ def test_existing_file_is_replaced_only_when_asked(fit, path):
 
 
 _KILLED_WHILE_SAVING = """
-import os, signal, sys, xarray, bergm_jax as bj
-def half_written(tree, path, **_):
-    path.write_bytes(b"half")
-    os.kill(os.getpid(), signal.SIGKILL)
+import os, signal, sys, bergm_jax as bj
 fit = bj.load(sys.argv[1])
-xarray.DataTree.to_netcdf = half_written
+os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
 fit.save(sys.argv[1], overwrite=True)
 """
 

@@ -1,9 +1,7 @@
 import signal
-import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ from bergm_jax.infer import posterior
 from bergm_jax.infer.progress import Progress
 from bergm_jax.simulate import journal
 from bergm_jax.simulate.simulator import Simulator
+from tests.disk import file_size_limit
 from tests.posteriors import exact_model
 
 # A test run in the background would pass on an ignored Ctrl-C.
@@ -20,9 +19,8 @@ _COMMAND = "import signal, bergm_jax.cli as c; signal.signal(signal.SIGINT, sign
 
 
 def kept(path):
-    with suppress(sqlite3.Error), closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as database:
-        return database.execute("SELECT count(*) FROM results").fetchone()[0]
-    return 0
+    """The bytes in a checkpoint beyond its empty tables. The run that holds it lets nobody read them."""
+    return max(path.stat().st_size - 20_000, 0) if path.exists() else 0
 
 
 @pytest.mark.parametrize("route", ["simulated", "exchange", "langevin", "ladder", "nuts"])
@@ -63,6 +61,26 @@ def test_checkpoint_of_another_fit_and_other_files_are_left_alone(tmp_path):
     assert (tmp_path / "notes").read_text() == "my notes " * 100
 
 
+def test_refused_fit_leaves_no_checkpoint_in_the_way_of_the_remedy(tmp_path):
+    network, path = bj.datasets.load("kapferer"), tmp_path / "run"
+    with pytest.raises(bj.DegeneracyError):
+        bj.Model("edges + triangle", network).fit(1, progress=False, checkpoint=path)
+    assert not path.exists()
+
+
+def test_checkpoint_that_another_run_holds_is_refused(tmp_path):
+    with journal.journal(tmp_path / "run", "another", 1), pytest.raises(bj.InputError, match="Another run is using"):
+        exact_model("triangle_clustered_r2").fit(1, checkpoint=tmp_path / "run")
+
+
+def test_fit_outlives_a_checkpoint_that_cannot_grow(tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_WORTH_KEEPING", 0)
+    model = exact_model("triangle_clustered_r2")
+    with file_size_limit(20_000), pytest.warns(UserWarning, match="checkpoint cannot grow"):
+        fit = model.fit(1, ess=100, progress=False, checkpoint=tmp_path / "run")
+    assert fit.summary().equals(model.fit(1, ess=100, progress=False).summary())
+
+
 def test_command_resumes_after_a_kill_and_after_ctrl_c(tmp_path):
     formula, out = "edges + gwesp(0.5, fixed=TRUE)", tmp_path / "fit.nc"
     command = [sys.executable, "-c", _COMMAND, "fit", "flomarriage", formula, "--seed", "3", "--ess", "4000"]
@@ -73,6 +91,7 @@ def test_command_resumes_after_a_kill_and_after_ctrl_c(tmp_path):
         run = subprocess.Popen(command)
         while kept(checkpoint) <= before and run.poll() is None:
             time.sleep(0.02)
+        time.sleep(0.1)
         run.send_signal(stop)
         assert run.wait() == status
         assert not out.exists()

@@ -1,0 +1,13 @@
+import resource
+from contextlib import contextmanager
+
+
+@contextmanager
+def file_size_limit(size):
+    """Stands in for a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

@@ -18,17 +18,22 @@ SAMPLES = {
         "1 2\n2 3\n",
         ",a,b,c\na,0,1,NA\nb,1,0,0\nc,0,,0\n",
         "0;1;1\n1;0;0\n",
+        "from;to;weight\na;b;1.000\nb;c;0,5\n",
         "network,from,to,type\n1,a,b,Directed\n1,b,c,Undirected\n",
     ],
     "net": [
         '*Vertices 3\n1 "a"\n2 b\n*Arcs :1 x\n1 2 1\n*Edges\n2 3\n*Arcslist\n3 1\n',
         "*Vertices 3 1\n*Matrix\n0 1\n",
+        "*Vertices 2\n*Arcs 0\n*Edges 1\n1 2 [1-2]\n",
     ],
     "dl": [
         "dl n=2 nm=2\nlabels:\na b\ndata:\n0 1\n1 0\n0 0\n1 0",
         "dl n=2 format=lowerhalf labels embedded data:\na b\na 0\nb 1 0",
         "dl nr=2 nc=3 format=edgelist2\nrow labels embedded\ndata:\n1 1 2\n!\n2 3",
         "dl n=3 format=nodelist1 diagonal absent data:\n1 2 3",
+        "dl n=2 format=nodelist1b data:\n1 2\n0",
+        "dl nr=2 nc=2 labels embedded data:\nA b\na 0 1\nb 1 0",
+        "dl nr=2 nc=2 data:\n0 1\n1 0",
     ],
 }
 NODE_TABLES = ["id,age,mode\na,1,1\nb,2.5,2\nc,NA,1\n", "name\na\nb\nc\n", "network,id\n1,a\n1,b\n1,c\n"]

@@ -16,12 +16,12 @@ from bergm_jax.errors import ConvergenceError, InputError
 from bergm_jax.infer.exchange import Auxiliary
 from bergm_jax.infer.exchange_run import auxiliary_lengths, exchange_block
 from bergm_jax.infer.importance import moments
+from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.optimise import Gaussian
-from bergm_jax.infer.overruling import Overruling
+from bergm_jax.infer.phases.weights import Cutoff
 from bergm_jax.infer.pilot import prepare
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.refining import Piece, alternating, sample_refined
-from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import grow
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.specification import Specification
@@ -47,7 +47,7 @@ class _Walker(NamedTuple):
 class _Sampler(NamedTuple):
     simulator: Simulator
     unknowns: Unknowns
-    density: tuple[Target, Overruling | None]
+    density: tuple[Target, Cutoff | None]
     bridge: int
     given: Callable[[tuple], Specification]  # the model with these values filled in
 
@@ -68,7 +68,7 @@ class _Sampler(NamedTuple):
 
     def advance(self, walker: _Walker, shape: Gaussian, draws: int, stop: threading.Event) -> list[_Walker]:
         path: list[_Walker] = []
-        reference = jax.device_put(Student.around(shape))
+        reference = jax.device_put(Mixture.of([shape]))
         while len(path) < draws and not stop.is_set():
             natural = self.simulator.model.natural(self.simulator.model.prior.evaluate(walker.position)[0])
             for _ in range(min(_SWEEP, len(walker.values))):
@@ -139,10 +139,12 @@ def sample_with_unknowns(
     if pilot.trace is None:
         raise ConvergenceError("The network chain does not mix well enough to impute attributes. Simplify the model.")
     surrogate = (
-        None if pilot.rivals is None else grow(pilot, model.tau[None], lambda _: target, ess, progress, 0).surrogate
+        None if pilot.phases is None else grow(pilot, model.tau[None], lambda _: target, ess, progress, 0).surrogate
     )
     given = lru_cache(64)(partial(_filled, model, unknowns))
     burn, bridge = map(int, auxiliary_lengths(pilot.trace))
-    sampler = _Sampler(pilot.simulator, unknowns, jax.device_put((target, Overruling.of(surrogate))), bridge, given)
+    sampler = _Sampler(
+        pilot.simulator, unknowns, jax.device_put((target, surrogate and surrogate.cutoff)), bridge, given
+    )
     draws = sample_refined(_Walkers(sampler, pilot.points, 2 * burn, chains), ess, chains, model.names, progress)
     return draws, draws.sample_stats.pop("imputed")

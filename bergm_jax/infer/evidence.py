@@ -1,14 +1,15 @@
-"""The log evidence, ∫ p(θ) / Z(θ) dθ, by importance sampling from a Student t fitted to the posterior's draws."""
+"""The log evidence, ∫ p(θ) / Z(θ) dθ, by importance sampling from a mixture of Student t's that suits the posterior."""
 
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError, InputError
 from bergm_jax.infer.annealing import log_ratios
-from bergm_jax.infer.importance import Cloud, LogDensity, moments
-from bergm_jax.infer.path import Measured, independent_fit, log_normaliser
+from bergm_jax.infer.importance import Cloud, LogDensity, adapt, moments
+from bergm_jax.infer.mixture import Mixture
+from bergm_jax.infer.path import Measured, log_normaliser
+from bergm_jax.infer.phases.weights import Phases
 from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.progress import Progress
-from bergm_jax.infer.student import Student
 from bergm_jax.infer.surrogate import MAX_COEFFICIENTS, MAX_THINNESS, grow
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.infer.thinning import thinned
@@ -29,18 +30,13 @@ def check_evidence_exists(model: Specification) -> None:
     model.prior.check_proper("The evidence")
 
 
-def is_relative(model: Specification) -> bool:
-    """Whether the networks that the constraints allow cannot be counted, so that each is taken to weigh 1 at θ = 0."""
-    return model.constraints.is_dependent and independent_fit(model)[1] == 0
-
-
 def log_evidence(model: Specification, draws: Draws, tolerance: float | None, rng: np.random.Generator) -> Measured:
     """`tolerance` is the standard error to aim at. By default it costs about as much as the fit did."""
     check_evidence_exists(model)
     theta = thinned(model, draws, max(1000, 150 * len(model.names)))[0].astype(float)
-    proposal = Student.around(moments(np.apply_along_axis(model.prior.coordinates, 1, theta)))
+    proposal = Mixture.of([moments(np.apply_along_axis(model.prior.coordinates, 1, theta))])
     if model.exact_likelihood is not None:
-        return _integrate(_exact(model), proposal, tolerance or 0.02, rng)[0]
+        return _integrate(_exact(model), adapt(_exact(model), proposal, rng, 1000)[0], tolerance or 0.02, rng)[0]
     # A path's length grows as the root of the network's size, and its cost as (length / error)².
     tolerance = tolerance or 0.007 * np.sqrt(model.network.n_ties + model.network.n_nodes)
     # The likelihood is found at the pilot's mode, where a tether makes the path safe, and elsewhere relative to that.
@@ -48,7 +44,7 @@ def log_evidence(model: Specification, draws: Draws, tolerance: float | None, rn
     level = log_normaliser(pilot.simulator, pilot.held.natural, pilot.held.trace.time, 0.8 * tolerance)
     relative = None
     if pilot.trace is None or len(model.names) <= MAX_COEFFICIENTS:
-        relative = _through_bank(pilot, proposal, 0.6 * tolerance)
+        relative = _through_bank(pilot, 0.6 * tolerance)
     relative = relative or _integrate(_annealed(pilot), proposal, 0.6 * tolerance, rng)[0]
     return Measured(relative.value - level.value, float(np.hypot(relative.error, level.error)))
 
@@ -71,10 +67,11 @@ def _annealed(pilot: Pilot) -> LogDensity:
     def log_density(z: np.ndarray) -> np.ndarray:
         assert pilot.trace is not None
         natural, log_prior = target.evaluate(z)
-        values = np.full(len(z), np.inf) if pilot.rivals is None else -pilot.rivals.log_normaliser(natural)
-        viable = values > _RULED_OUT
-        annealed = log_ratios(simulator, pilot.trace, natural[viable], anchor)
-        values[viable] = annealed.clip(max=values[viable])
+        phases = pilot.phases or Phases.none(natural.shape[1])
+        own = np.zeros(len(z))
+        viable = -phases.log_z(natural, own) > _RULED_OUT
+        own[viable] = -log_ratios(simulator, pilot.trace, natural[viable], anchor)
+        values = -phases.log_z(natural, own)
         if simulator.imputer is not None and pilot.given is not None:
             values += log_ratios(simulator.imputer, pilot.given, anchor, natural)
         return log_prior + values
@@ -82,7 +79,7 @@ def _annealed(pilot: Pilot) -> LogDensity:
     return log_density
 
 
-def _through_bank(pilot: Pilot, proposal: Student, tolerance: float) -> Measured | None:
+def _through_bank(pilot: Pilot, tolerance: float) -> Measured | None:
     """None if a bank does not cover the posterior and annealing might. No chain anneals between kinds of network."""
     model, anchor, ess = pilot.simulator.model, pilot.held.natural[None], 100.0
     target, patience = Target.of(model), np.inf if pilot.trace is None else 20_000
@@ -92,7 +89,9 @@ def _through_bank(pilot: Pilot, proposal: Student, tolerance: float) -> Measured
         thinness = max(assessment.thinness, surrogate.bank.sensitivity(anchor, np.zeros((1, 0)))[1][0])
         if pilot.trace is not None and thinness > MAX_THINNESS:
             return None
-        (value, error), cloud = _integrate(surrogate.log_density, proposal, tolerance / 3, pilot.simulator.rng)
+        (value, error), cloud = _integrate(
+            surrogate.log_density, assessment.proposal, tolerance / 3, pilot.simulator.rng
+        )
         points, loadings = np.vstack([anchor, target.evaluate(cloud.points)[0]]), np.append(1, -cloud.weights())
         variance = error**2 + surrogate.bank.variance(surrogate.bank.sensitivity(points, loadings[:, None])[0])[0]
         if variance <= tolerance**2:
@@ -102,13 +101,8 @@ def _through_bank(pilot: Pilot, proposal: Student, tolerance: float) -> Measured
 
 
 def _integrate(
-    log_density: LogDensity, proposal: Student, tolerance: float, rng: np.random.Generator
+    log_density: LogDensity, proposal: Mixture, tolerance: float, rng: np.random.Generator
 ) -> tuple[Measured, Cloud]:
-    from scipy.stats import multivariate_t
-
-    # `Student` leaves out its constant, which is its density at the centre.
-    standard = multivariate_t(np.zeros(len(proposal.centre)), df=float(proposal.freedom))
-    constant = standard.logpdf(standard.loc) - np.linalg.slogdet(proposal.root)[1]
     clouds, more = [], 150
     while True:
         clouds.append(Cloud.draw(log_density, proposal, rng, more))
@@ -117,7 +111,7 @@ def _integrate(
         error = np.sqrt(max(1 / size - 1 / count, 0))
         shortfall = max((error / tolerance) ** 2, _LEAST_SIZE / size)
         if shortfall <= 1:
-            return Measured(float(log_sum_exp(cloud.log_ratio) - np.log(count) - constant), float(error)), cloud
+            return Measured(float(log_sum_exp(cloud.log_ratio) - np.log(count)), float(error)), cloud
         if count > 10_000 and size < count / 500:
             raise ConvergenceError(
                 f"The evidence cannot be vouched for: {count:,} importance samples are worth only {size:.0f}, because"

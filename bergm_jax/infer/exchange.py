@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from bergm_jax.infer.student import Student
+from bergm_jax.infer.mixture import Mixture, freedom
 from bergm_jax.model.density import features
 from bergm_jax.simulate.chain import Chain, Schedule, run
 from bergm_jax.simulate.state import State
@@ -79,16 +79,22 @@ def _bridged(
     )
 
 
-def propose(key: PRNGKeyArray, position: Array, reference: Student, step_size: Array) -> tuple[Array, Array]:
-    """A Crank–Nicolson move that leaves `reference` invariant, and its log Hastings ratio.
+def propose(key: PRNGKeyArray, position: Array, reference: Mixture, step_size: Array) -> tuple[Array, Array]:
+    """A Crank–Nicolson move that is reversible for `reference`, and its log Hastings ratio.
 
-    With `step_size` 1 it is an independence proposal; with a small one, a random walk.
+    With `step_size` 1 it is an independence proposal; with a small one, a random walk within one component.
     """
-    for_scale, for_noise = jax.random.split(key)
-    gamma = jax.random.gamma(for_scale, (reference.freedom + len(position)) / 2)
-    scale = jnp.sqrt((reference.freedom + reference.distance(position)) / (2 * gamma))
-    noise = reference.root @ jax.random.normal(for_noise, position.shape)
-    moved = reference.centre + jnp.sqrt(1 - step_size**2) * (position - reference.centre) + step_size * scale * noise
+    for_source, for_goal, for_jump, for_scale, for_noise = jax.random.split(key, 5)
+    source = jax.random.categorical(for_source, reference.log_parts(position))
+    jumps = jax.random.uniform(for_jump) < step_size**2
+    goal = jnp.where(jumps, jax.random.categorical(for_goal, reference.log_weights), source)
+    standard, degrees = reference.standardise(position)[source], freedom(len(position))
+    # A whole number of degrees of freedom makes the chi-square a sum of squares, which compiles much faster.
+    chi_square = (jax.random.normal(for_scale, (int(degrees) + len(position),)) ** 2).sum()
+    noise = jnp.sqrt((degrees + standard @ standard) / chi_square) * jax.random.normal(for_noise, position.shape)
+    moved = reference.centres[goal] + reference.roots[goal] @ (
+        jnp.sqrt(1 - step_size**2) * standard + step_size * noise
+    )
     return moved, reference.log_density(position) - reference.log_density(moved)
 
 
@@ -101,7 +107,7 @@ def step(
     state: ExchangeState,
     evaluate: Evaluate,
     auxiliary: Auxiliary,
-    reference: Student,
+    reference: Mixture,
     step_size: Array,
     batched: bool = False,
     data: Array | None = None,

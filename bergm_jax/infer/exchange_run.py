@@ -11,11 +11,11 @@ from jax import lax
 from jaxtyping import Array
 
 from bergm_jax.infer import exchange
-from bergm_jax.infer.importance import moments
+from bergm_jax.infer.importance import MAX_COMPONENTS, moments
+from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.optimise import Gaussian
-from bergm_jax.infer.overruling import Overruling
+from bergm_jax.infer.phases.weights import Cutoff
 from bergm_jax.infer.refining import DEPARTURE, Piece, alternating
-from bergm_jax.infer.student import Student
 from bergm_jax.infer.target import Target
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.mixing import Trace, effective_size
@@ -34,19 +34,19 @@ def exchange_block(
     seed: Array,
     position: Array,
     count: Array,
-    density: tuple[Target, Overruling | None],
+    density: tuple[Target, Cutoff | None],
     auxiliary: exchange.Auxiliary,
-    reference: Student,
+    reference: Mixture,
     step_size: Array,
     imputation: exchange.Refresh | None,
     completed: State | None,
 ) -> tuple[tuple[Array, exchange.ExchangeInfo], State | None]:
     """The first `count` rows are draws. The shapes are fixed so that it is compiled once."""
-    target, overruling = density
+    target, cutoff = density
 
     def evaluate(z: Array) -> tuple[Array, Array]:
         natural, log_prior = target.evaluate(z)
-        return natural, log_prior if overruling is None else log_prior + overruling.log_factor(natural)
+        return natural, log_prior if cutoff is None else log_prior + cutoff.log_factor(natural)
 
     def advance(row: Array, carry: tuple) -> tuple:
         key = jax.random.fold_in(jax.random.wrap_key_data(seed, impl="threefry2x32"), row)
@@ -90,13 +90,15 @@ class ExchangeChains:
     def __init__(
         self,
         simulator: Simulator,
-        density: tuple[Target, Overruling | None],
+        density: tuple[Target, Cutoff | None],
         points: np.ndarray,
         lengths: tuple[float, float],
         imputation: float,
         chains: int,
+        mixture: Mixture | None = None,
     ) -> None:
-        """`points` are rough posterior draws."""
+        """`points` are rough posterior draws. Without a `mixture` that suits the posterior, a shape is learnt."""
+        self.mixture = mixture
         imputer, self.care = simulator.imputer, alternating(chains)
         self.imputation = None if imputer is None else exchange.Refresh(imputer.chain, np.int32(imputation))  # type: ignore[arg-type]
         self.completed = [None if imputer is None else imputer.start()] * len(self.care)
@@ -127,7 +129,8 @@ class ExchangeChains:
 
     def _advance(self, draws: int) -> tuple[list[np.ndarray], list, State]:
         simulator, (centre, root) = self.simulator, self.shape
-        reference = jax.device_put(Student.around(Gaussian(centre, (1 - 0.4 / (len(centre) + 2)) * root)))
+        own = Mixture.of([Gaussian(centre, (1 - 0.4 / (len(centre) + 2)) * root)])
+        reference = jax.device_put(own if self.mixture is None else self.mixture.padded(MAX_COMPONENTS))
         per_call = int(np.clip(_STEPS_PER_CALL // self.steps.sum(1).max(), 1, _BLOCK))
         counts = np.diff([*range(0, draws, per_call), draws]).astype(np.int32)
         seeds = simulator.rng.integers(2**32, size=(len(self.positions), len(counts), 2), dtype=np.uint32)
@@ -161,7 +164,7 @@ class ExchangeChains:
     def warm_up(self) -> None:
         """Learn the posterior's shape, and shorten the steps if need be. A trusted shape needs only the latter."""
         dimensions, seen = len(self.shape.centre), []
-        is_trusted = dimensions <= _FEW_DIMENSIONS
+        is_trusted = dimensions <= _FEW_DIMENSIONS or self.mixture is not None
         first, count = self.shape.draw(self.simulator.rng, 50 * dimensions + 1000), 20 + 3 * dimensions
         trust, goal = (300, 0.2) if is_trusted else (2 * dimensions, 0.25)
         self.step_size = self.step_size if is_trusted else min(self.step_size, 0.6)

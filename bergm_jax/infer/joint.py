@@ -48,7 +48,7 @@ class Density(NamedTuple):
 
     def approximated(self, parameters: Float[Array, "networks width"]) -> Float[Array, ""]:
         """The sum of log Z, other phases aside, over the networks whose tables are not exact."""
-        inexact = (group for group in self.tables if group.stacked.rivals is not None)
+        inexact = (group for group in self.tables if group.stacked.phases is not None)
         return sum((jax.vmap(Table.own)(t, _rows(parameters, at, t)).sum() for at, t in inexact), jnp.zeros(()))
 
 

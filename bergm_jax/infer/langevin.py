@@ -19,7 +19,7 @@ from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.exchange import Refresh, refresh
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.optimise import inverse_root
-from bergm_jax.infer.overruling import Overruling
+from bergm_jax.infer.phases.weights import Cutoff
 from bergm_jax.infer.pilot import Pilot
 from bergm_jax.infer.refining import Piece, alternating
 from bergm_jax.infer.stretching import Stretched
@@ -46,13 +46,13 @@ class Walker(NamedTuple):
 def _draw(
     seed: Array,
     walker: Walker,
-    density: tuple[Target, Overruling | None],
+    density: tuple[Target, Cutoff | None],
     chains: list[Refresh],
     root: Float[Array, "dimensions dimensions"],
     care: Int[Array, ""],
 ) -> tuple[Walker, Float[Array, "dimensions dimensions"]]:
     """The next draw, and the mean outer product of the gradients on the way, standardised by `root`."""
-    (target, overruling), step = density, _STEP / care
+    (target, cutoff), step = density, _STEP / care
 
     def log_density(z: Array, lead: Array) -> Array:
         natural, log_prior = target.evaluate(z)
@@ -68,8 +68,8 @@ def _draw(
         gradient = jax.grad(log_density)(z, lead) @ root
         # Averaging successive noises removes the error of a finite step (Leimkuhler and Matthews 2013).
         moved = z + root @ (step * gradient.clip(-_RUNAWAY, _RUNAWAY) + jnp.sqrt(step / 2) * (last + noise))
-        if overruling is not None:
-            loss = overruling.log_factor(natural) - overruling.log_factor(target.evaluate(moved)[0])
+        if cutoff is not None:
+            loss = cutoff.log_factor(natural) - cutoff.log_factor(target.evaluate(moved)[0])
             moved = jnp.where(jax.random.exponential(for_decision) > loss, moved, z)
         return Walker(moved, noise, networks), products + jnp.outer(gradient, gradient) / (_MOVES * care)
 
@@ -81,13 +81,13 @@ class Langevin:
 
     method = "langevin"
 
-    def __init__(self, pilot: Pilot, overruling: Overruling | None, points: np.ndarray, chains: int) -> None:
+    def __init__(self, pilot: Pilot, cutoff: Cutoff | None, points: np.ndarray, chains: int) -> None:
         assert pilot.trace is not None
         self._simulator, self.care, real = pilot.simulator, alternating(chains), jnp.result_type(float)
         rng, imputer = pilot.simulator.rng, pilot.simulator.imputer
         self.target: Target
         self.target, points = Stretched.around(pilot.simulator.model, points, rng)
-        self._density, shape = jax.device_put((self.target, overruling)), moments(points)
+        self._density, shape = jax.device_put((self.target, cutoff)), moments(points)
         pairs = [
             (each, trace) for each, trace in ((pilot.simulator, pilot.trace), (imputer, pilot.given)) if each and trace
         ]

@@ -15,11 +15,11 @@ from bergm_jax.infer.enumeration import enumerate_networks
 from bergm_jax.infer.growing import source_of
 from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.optimise import Gaussian
+from bergm_jax.infer.phases.weights import Bounds, Phases, Profiles
 from bergm_jax.infer.pilot import Pilot, prepare
-from bergm_jax.infer.rivals import Rivals
 from bergm_jax.infer.sources import Source
 from bergm_jax.infer.surrogate import Surrogate
-from bergm_jax.infer.tabulated import NOTHING, Link, Parabola, Table, combination
+from bergm_jax.infer.tabulated import Link, Parabola, Table, combination
 from bergm_jax.infer.target import Target
 from bergm_jax.model.constraints import matrix
 from bergm_jax.model.density import features, log_sum_exp
@@ -109,7 +109,7 @@ class Member:
             given = None if self.bank is None or self.bank.given is None else self._banked(self.bank.given)
             if given is not None and self.width > plan.bank_limit:
                 given = self._blank()._replace(parabola=_parabola(self._centre, given.expand(self._centre)))
-            self._table = make()._replace(rivals=self._rivals(), given=given)
+            self._table = make()._replace(phases=self._phases(), given=given)
         return self._table
 
     def _blank(self) -> Table:
@@ -124,11 +124,12 @@ class Member:
         rows, offset = self._folded(features(own.alternatives), own.offset)
         return self._linked(Table.of_dyads(own._replace(alternatives=rows, offset=offset)))
 
-    def _rivals(self) -> Rivals:
-        if self.pilot is None or self.bank is None or self.pilot.rivals is None:
-            return Rivals(*self._folded(np.zeros((1, 2 * len(self.model.observed))), np.full(1, NOTHING)))
-        level = self.bank.log_z(self.pilot.held.natural[None])
-        return Rivals(*self._folded(self.pilot.rivals.features, self.pilot.rivals.entropy + level))
+    def _phases(self) -> Phases:
+        phases = Phases.none(2 * len(self.model.observed))
+        if self.pilot is not None and self.bank is not None and self.pilot.phases is not None:
+            phases = self.pilot.phases.raised(self.bank.log_z(self.pilot.held.natural[None]))
+        bounds, (rows, log_weights, outside) = phases
+        return Phases(Bounds(*self._folded(*bounds)), Profiles(*self._folded(rows, log_weights), outside))
 
     def _near_pseudo_mode(self) -> Parabola:
         prior = self.model.default_prior
@@ -161,6 +162,8 @@ class Member:
             is_new = not self._covers(points)
             if is_new:
                 points = self._look(points, plan)
+            elif self.cover(points):
+                return False
             if self.width <= plan.bank_limit:
                 networks = _BANK_STEP if is_new else self._shortage(points, plan)
             else:
@@ -172,6 +175,13 @@ class Member:
             if networks:
                 self.simulate(points, networks)
             return not networks
+
+    def cover(self, points: Points) -> bool:
+        """Seek other phases as far out as these posterior draws. Says if one was found that cuts some of them off."""
+        assert self.pilot is not None
+        if is_cut := self.pilot.cover(self.link(points)):
+            self._table = None
+        return is_cut
 
     def simulate(self, points: Points, networks: int) -> None:
         """Add about so many networks to the bank, in runs at some of `points`."""

@@ -21,6 +21,7 @@ from bergm_jax.model.taper import rescaled
 _NETWORKS = 2500
 # Where those would take more steps than this, as few are enough as put that error at 5%.
 _STEPS, _LEAST_NETWORKS = 30_000_000, 400
+_SHIFT = 0.1  # standard errors, by which another phase's slope may move an estimate before it is refused
 
 
 def mle(model: Specification, rng: np.random.Generator) -> Maximum:
@@ -34,10 +35,12 @@ def mle(model: Specification, rng: np.random.Generator) -> Maximum:
     tau = model.tau if chosen is None else rescaled(model, chosen)
     mode = mode_of(model, prior, bank, tau, profile.modes[len(profile.modes) // 2].centre)
     at = model.natural(mode.centre, tau)
-    if pilot.rivals is not None:
-        bounds = pilot.rivals.bounds(at) - np.diff(bank.log_z(np.stack([pilot.held.natural, at])))
-        if bounds.max() > 0:
-            raise degeneracy(model, mode.centre, np.split(pilot.rivals.features[np.argmax(bounds)], 2)[0])
+    if pilot.search is not None and (phases := pilot.phases) is not None:
+        moves = _SHIFT * mode.covariance / np.sqrt(np.diag(mode.covariance))[:, None]
+        around = model.natural(mode.centre + np.vstack([moves, -moves]), tau)
+        own = bank.log_z(around) - bank.log_z(pilot.held.natural[None])
+        if (phases.log_z(around, own) - own).max() > _SHIFT**2:
+            raise degeneracy(model, mode.centre, pilot.search.winner(at))
     springs = np.maximum(np.split(pilot.held.natural, 2)[1] - tau, 0)
     held = at + natural(2 * springs * pilot.held.data, springs)
     value, error = log_likelihood(pilot.simulator, bank, at, held, pilot.held.trace.time)

@@ -8,6 +8,7 @@ import numpy as np
 from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.optimise import maximise
 from bergm_jax.infer.sources import simulate_batch
+from bergm_jax.model.constraints import degrees
 from bergm_jax.model.density import features, natural
 from bergm_jax.model.prior import DEFAULT_SD, Prior
 from bergm_jax.model.specification import Specification
@@ -47,11 +48,56 @@ def independent_fit(model: Specification, completions: bool = True) -> tuple[np.
     return eta, -table.log_likelihood(eta)
 
 
+def origin_bound(model: Specification) -> float:
+    """Where `independent_fit` cannot count the networks that the constraints allow, the log of at least their number.
+
+    Elsewhere it is 0. Added to a path's log Z, it leaves no other phase overweighed.
+    """
+    from scipy.special import gammaln, logsumexp
+
+    network, (free, bounds, kept) = model.network, model.constraints
+    if not is_relative(model):
+        return 0.0
+    n, first = network.n_nodes, network.first_mode
+    ties = network.ties if free is None else network.ties[free[*network.ties.T]]
+    own, dyads = degrees(network.with_ties(ties)), round(model.free_dyads.counts.sum())
+
+    def log_choose(many: np.ndarray | int, few: np.ndarray | int) -> np.ndarray:
+        return gammaln(many + 1) - gammaln(few + 1) - gammaln(np.subtract(many, few) + 1)
+
+    counts = [dyads * np.log(2) if kept is None else log_choose(dyads, len(ties))]
+    if kept == "degrees":  # by the ways to pair the ties' ends
+        is_symmetric = not network.directed and first is None
+        pairings = gammaln((1 + is_symmetric) * len(ties) + 1) - is_symmetric * (
+            gammaln(len(ties) + 1) + len(ties) * np.log(2)
+        )
+        counts.append(pairings - gammaln(own[: 1 + network.directed] + 1).sum())
+    for side in (0, 1) if network.directed or first is not None else ():  # by each node's choice of partners
+        nodes = np.arange(n) if first is None else np.split(np.arange(n), [first])[side]
+        others = np.full(len(nodes), n - 1 if first is None else n - len(nodes))
+        if free is not None:
+            others = np.minimum(others, free.sum(1 - side)[nodes] - free.diagonal()[nodes])
+        if kept in ("degrees", ("tails", "heads")[side]):
+            counts.append(log_choose(others, own[side, nodes]).sum())
+        elif bounds is not None:
+            kinds, sizes = np.unique(
+                np.c_[others, np.minimum(others, bounds[side, nodes, 1])], axis=0, return_counts=True
+            )
+            counts.append(sizes @ [logsumexp(log_choose(many, np.arange(most + 1))) for many, most in kinds])
+    return float(min(counts))
+
+
+def is_relative(model: Specification) -> bool:
+    """Whether the networks that the constraints allow cannot be counted, so that each is taken to weigh 1 at θ = 0."""
+    return model.constraints.is_dependent and independent_fit(model)[1] == 0
+
+
 def _too_sparse_to_bind(model: Specification, bounds: np.ndarray, completions: bool) -> tuple[np.ndarray, float]:
-    """So few ties that no node reaches its bound: the chance that any does is under one in a hundred."""
+    """As many ties as the data, or so few that the chance of any node passing its bound is under one in a hundred."""
     from scipy.special import bdtrc
 
     n, eta, edges = model.network.n_nodes, np.zeros(len(model.observed)), model.statistic_names.index("edges")
+    eta[edges] = np.log((model.network.n_ties + 1) / model.network.n_dyads)
     while (
         eta[edges] > -40 and bdtrc(np.minimum(bounds[..., 1], n - 1), n - 1, 1 / (1 + np.exp(-eta[edges]))).sum() > 0.01
     ):
@@ -65,6 +111,7 @@ def least_log_z(simulator: Simulator, target: np.ndarray, steps: float) -> float
 
     It is the weight of an annealed chain, whose mean is Z however badly the chain mixes.
     """
+    simulator = simulator.confined(None)
     eta, known = independent_fit(simulator.model, completions=False)
     origin, stages = natural(eta, 0 * eta), 1024
     path = origin + np.linspace(0, 1, stages + 1)[:, None] ** 2 * (target - origin)
@@ -81,6 +128,7 @@ def log_normaliser(
     That is log Z, less the log of the same sum over the data's completions unless `completions` is off. `time` is the
     chain's at the target, whose taper must hold it near the data: no phase boundary may lie on the way.
     """
+    simulator = simulator.confined(None)  # the way may lead in through a wall
     eta, known = independent_fit(simulator.model, completions)
     origin = natural(eta, 0 * eta)
     thin, records, batches = int(max(time / 2, 300)), 12, []

@@ -7,18 +7,14 @@ import numpy as np
 from bergm_jax.errors import ConvergenceError, DegeneracyError
 from bergm_jax.infer.ladder import is_one_kind
 from bergm_jax.infer.locate import Location, hold, locate, newton
-from bergm_jax.infer.path import least_log_z, log_normaliser
-from bergm_jax.infer.rivals import Rivals, find_rivals
-from bergm_jax.model.density import features
+from bergm_jax.infer.phases.search import LEAST_SHARE, Search
+from bergm_jax.infer.phases.weights import Phases
 from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import SLOWEST, Trace
 from bergm_jax.simulate.simulator import Build, Simulator
 
-# A model is degenerate if other phases overrule all but this share of the coefficients that reproduce the data:
-# what is left lies more than three standard errors from them.
-_LEAST_SHARE = 0.0015
 _POINTS = 20_000
 # Umbrella windows can cover every network of an untapered model up to this many dyads.
 _SMALL = 200
@@ -29,10 +25,19 @@ _TINY = 36
 class Pilot(NamedTuple):
     simulator: Simulator
     held: Location  # the mode of the tethered model
-    rivals: Rivals | None  # those that matter, weighed against Z at `held.natural`
+    search: Search | None  # for other phases; None if the chains, or umbrella windows, reach them all
     points: np.ndarray  # rough posterior draws
     trace: Trace | None  # the chain at their centre; None if it does not visit all that matters, so a ladder must
     given: Trace | None = None  # the chain over the unobserved dyads
+
+    @property
+    def phases(self) -> Phases | None:
+        """Those that matter, weighed against Z at `held.natural`."""
+        return None if self.search is None else self.search.phases
+
+    def cover(self, natural: np.ndarray) -> bool:
+        """Seek other phases as far out as these posterior draws. Says if one was found that cuts some of them off."""
+        return self.search is not None and self.search.cover(natural)
 
 
 def prepare(
@@ -44,11 +49,11 @@ def prepare(
         return pilot
     points, is_tapered = held.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
-    rivals = _serious_rivals(simulator, held, model.natural(theta[:2000], weakest * model.tau))
-    survival = _survival(held, rivals, model.natural(theta))
     needs_ladder = Pilot(simulator, held, None, points[:2000], None, held.given)
-    if rivals is not None and survival.mean() < _LEAST_SHARE:
-        winner = np.split(rivals.features[np.argmax(rivals.bounds(model.natural(theta.mean(0))))], 2)[0]
+    search = Search(simulator, held, model.natural(theta[:2000], weakest * model.tau))
+    simulator, survival = search.simulator, search.survival(model.natural(theta))
+    if survival.mean() < LEAST_SHARE:
+        winner = search.winner(model.natural(theta.mean(0)))
         if model.network.n_dyads <= _TINY or (is_tapered and (winner[model.dependent] <= 0).any()):
             return needs_ladder
         raise degeneracy(model, theta.mean(0), winner)
@@ -68,8 +73,8 @@ def prepare(
         return needs_ladder
     if not is_cut:
         points = free.posterior.draw(rng, _POINTS)
-        survival = _survival(held, rivals, model.natural(prior.evaluate(points)[0]))
-    return Pilot(simulator, held, rivals, rng.choice(points, 2000, p=survival / survival.sum()), free.trace, free.given)
+        survival = search.survival(model.natural(prior.evaluate(points)[0]))
+    return Pilot(simulator, held, search, rng.choice(points, 2000, p=survival / survival.sum()), free.trace, free.given)
 
 
 def _roaming(simulator: Simulator, prior: Prior, held: Location, weakest: float) -> Pilot | None:
@@ -102,50 +107,6 @@ def _release(
             return last, not tau.any() or is_one_kind(simulator, at, last.trace)
         z = z + (last.posterior.centre - z) * min(1, 2 / distance**0.5)
     return last, False
-
-
-def _near_data(held: Location, natural: np.ndarray) -> np.ndarray:
-    """Roughly the log weight of the networks near the data, against Z at `held.natural`."""
-    eta, tau = np.split(natural - held.natural, 2, axis=-1)
-    slope = eta - 2 * tau * held.trace.sample.mean(0)
-    first_order = (natural - held.natural) @ features(held.trace.sample).mean(0)
-    return first_order + ((slope @ held.trace.covariance) * slope).sum(-1) / 2
-
-
-def _survival(held: Location, rivals: Rivals | None, natural: np.ndarray) -> np.ndarray:
-    """The factor by which other phases cut the likelihood."""
-    if rivals is None:
-        return np.ones(len(natural))
-    return np.exp(np.clip(_near_data(held, natural) - rivals.log_normaliser(natural), -600, 0))
-
-
-def _serious_rivals(simulator: Simulator, held: Location, natural: np.ndarray) -> Rivals | None:
-    """The phases that could outweigh the data's somewhere among the rows of `natural`, or a little beyond."""
-    model, centre, covariance = simulator.model, natural.mean(0), np.cov(natural.T)
-    if not model.dependent.any() or model.constraints.is_dependent:
-        return None
-    size = len(model.observed)
-    rivals = find_rivals(model, simulator.cells, centre[:size], covariance[:size, :size], simulator.rng)
-    wide = centre + 1.5 * (natural - centre)
-    best = (rivals.bounds(wide) - _near_data(held, wide)[:, None]).max(0)
-    # How many nats a rival gains over one posterior sd sets how well the data's own weight must be known.
-    slope = np.sqrt(((rivals.features @ covariance) * rivals.features).sum(1))
-    serious, tolerance = best > 0, np.inf
-    for times in (8, 40):
-        if serious.any():
-            serious &= best > least_log_z(simulator, held.natural, times * held.trace.time)
-    while serious.any() and (needed := max(0.03 * slope[serious].min(), 0.4)) < tolerance:
-        tolerance = needed if tolerance < np.inf else max(needed, 3.0)
-        level, error = log_normaliser(simulator, held.natural, held.trace.time, tolerance, completions=False)
-        serious, tolerance = best > level - 3 * error, min(tolerance, error)
-        # There is no boundary to place where nearly all is overruled, or where a ladder will take over.
-        overruled = (rivals.log_normaliser(natural) - _near_data(held, natural) > level + 3 * error).mean()
-        if overruled > (0.02 if model.tau.any() else 0.999):
-            break
-    if not serious.any():
-        return None
-    # The margin keeps noise from overruling the simulations where a "rival" is the data's own phase.
-    return Rivals(rivals.features[serious], rivals.entropy[serious] - level - 0.5 - error)
 
 
 def degeneracy(model: Specification, theta: np.ndarray, excess: np.ndarray) -> DegeneracyError:

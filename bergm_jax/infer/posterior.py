@@ -8,9 +8,9 @@ import numpy as np
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.exchange_run import ExchangeChains, auxiliary_lengths
+from bergm_jax.infer.importance import moments
 from bergm_jax.infer.langevin import Langevin
 from bergm_jax.infer.nuts import sample_nuts
-from bergm_jax.infer.overruling import Overruling
 from bergm_jax.infer.pilot import Pilot, prepare
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.refining import sample_refined
@@ -74,7 +74,7 @@ def _simulate_likelihood(
     elif is_small and method == "auto":
         # A draw costs the exchange algorithm about eight auxiliary chains, and a network costs the bank half a time.
         patience = 16 * ess * sum(auxiliary_lengths(pilot.trace)) / pilot.trace.time * (1 + 20 * is_estimated)
-    elif is_small or pilot.rivals is not None or is_estimated:
+    elif is_small or pilot.phases is not None or is_estimated:
         patience = np.inf if is_estimated else 0
     else:
         return None
@@ -97,14 +97,16 @@ def _by_chains(
     progress: Progress,
 ) -> Draws:
     """The samplers that simulate afresh for every draw."""
-    target, overruling, points, shared = Target.of(pilot.simulator.model), None, pilot.points, None
+    target, cutoff, points, shared = Target.of(pilot.simulator.model), None, pilot.points, None
+    mixture = None
     if assessment is not None:
-        target, overruling = assessment.surrogate.target, Overruling.of(assessment.surrogate)
+        target, cutoff = assessment.surrogate.target, assessment.surrogate.cutoff
         if isinstance(target, EstimatedTaper):
             shared = assessment.table_ess
-            points = target.start(assessment.shape._replace(centre=points[0])).draw(pilot.simulator.rng, 2000)
+            points = target.start(moments(points)).draw(pilot.simulator.rng, 2000)
         if assessment.thinness < 0.1:
             points = assessment.cloud.resample(pilot.simulator.rng, 2000)
+            mixture = assessment.proposal if len(assessment.proposal.centres) > 1 else None
     if pilot.trace is None or (shared is not None and shared.min() < 1.1 * ess):
         assert assessment is not None
         raise ConvergenceError(
@@ -115,9 +117,9 @@ def _by_chains(
     if method == "auto" and len(names) > MAX_COEFFICIENTS and not isinstance(target, EstimatedTaper):
         # Its chain may stray into another phase, which one that keeps returning to the data does not.
         with suppress(ConvergenceError):
-            return sample_refined(Langevin(pilot, overruling, points, chains), ess, chains, names, progress)
+            return sample_refined(Langevin(pilot, cutoff, points, chains), ess, chains, names, progress)
     lengths, imputation = auxiliary_lengths(pilot.trace), 0 if pilot.given is None else pilot.given.time
-    runner = ExchangeChains(pilot.simulator, (target, overruling), points, lengths, imputation, chains)
+    runner = ExchangeChains(pilot.simulator, (target, cutoff), points, lengths, imputation, chains, mixture)
     return sample_refined(runner, ess, chains, names, progress, shared)
 
 

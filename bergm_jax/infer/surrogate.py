@@ -6,15 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from bergm_jax.infer.bank import Bank
-from bergm_jax.infer.diagnostics import Diagnosis
 from bergm_jax.infer.growing import Growing, source_of
-from bergm_jax.infer.importance import Cloud, adapt, metropolise, moments
-from bergm_jax.infer.optimise import Gaussian
+from bergm_jax.infer.importance import Cloud, adapt, moments
+from bergm_jax.infer.independence import sample_independently
+from bergm_jax.infer.mixture import Mixture
+from bergm_jax.infer.phases.weights import Cutoff, Phases
 from bergm_jax.infer.pilot import Pilot
 from bergm_jax.infer.progress import Progress
-from bergm_jax.infer.rivals import Rivals
 from bergm_jax.infer.strength import EstimatedTaper
-from bergm_jax.infer.student import Student
 from bergm_jax.infer.target import Draws, Target
 from bergm_jax.model.specification import Specification
 
@@ -30,19 +29,20 @@ class Surrogate(NamedTuple):
 
     target: Target
     bank: Bank
-    rivals: Rivals | None
+    phases: Phases | None
 
     @classmethod
     def of(cls, target: Target, bank: Bank, pilot: Pilot) -> "Surrogate":
-        rivals = pilot.rivals
-        if rivals is not None:
-            rivals = rivals._replace(entropy=rivals.entropy + bank.log_z(pilot.held.natural[None]))
-        return cls(target, bank, rivals)
+        return cls(target, bank, pilot.phases and pilot.phases.raised(bank.log_z(pilot.held.natural[None])))
+
+    @property
+    def cutoff(self) -> Cutoff | None:
+        return self.phases and Cutoff(self.phases, self.bank.features, self.bank.log_weights)
 
     def log_normaliser(self, natural: np.ndarray) -> np.ndarray:
         log_z = self.bank.log_z(natural)
-        if self.rivals is not None:
-            log_z = np.maximum(log_z, self.rivals.log_normaliser(natural))
+        if self.phases is not None:
+            log_z = self.phases.log_z(natural, log_z)
         return log_z - (0 if self.bank.given is None else self.bank.given.log_z(natural))
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
@@ -52,7 +52,7 @@ class Surrogate(NamedTuple):
 
 class Assessment(NamedTuple):
     surrogate: Surrogate
-    shape: Gaussian
+    proposal: Mixture
     cloud: Cloud
     ess: np.ndarray  # of each reported quantity: over independent banks its posterior mean varies by sd / √ess
     table_ess: np.ndarray  # the same, counting only what the target takes from the bank
@@ -64,10 +64,10 @@ class Assessment(NamedTuple):
         return max(ess / self.ess.min(), self.thinness / MAX_THINNESS)
 
 
-def assess(model: Specification, surrogate: Surrogate, start: Gaussian, rng: np.random.Generator) -> Assessment:
+def assess(model: Specification, surrogate: Surrogate, start: Mixture, rng: np.random.Generator) -> Assessment:
     target, bank, _ = surrogate
-    shape, cloud = adapt(surrogate.log_density, start, rng, _CLOUD)
-    weights, values = cloud.weights(), target.reported(cloud.points)
+    proposal, cloud = adapt(surrogate.log_density, start, rng, _CLOUD)
+    weights, values = cloud.weights(), cloud.scores(target.reported(cloud.points))
     values = values - weights @ values
     loadings = weights[:, None] * values / np.sqrt(weights @ values**2)
     sensitivity, concentration = bank.sensitivity(target.evaluate(cloud.points)[0], -loadings)
@@ -75,7 +75,7 @@ def assess(model: Specification, surrogate: Surrogate, start: Gaussian, rng: np.
     table_variance = bank.variance(of_table) if isinstance(of_table, np.ndarray) else np.zeros(loadings.shape[1])
     ess, table_ess = 1 / bank.variance(sensitivity + of_table), 1 / (table_variance + 1e-12)
     loss = bank.thinning_loss(sensitivity + of_table).max() * ess.min()
-    return Assessment(surrogate, shape, cloud, ess, table_ess, weights @ concentration, loss)
+    return Assessment(surrogate, proposal, cloud, ess, table_ess, weights @ concentration, loss)
 
 
 def grow(
@@ -111,8 +111,10 @@ def grow(
 
     while bank := growing.grow(draw, shortfall, 1 if last is None else last.thinning_loss):
         target = retarget(bank)
-        start = target.start(moments(pilot.points)) if last is None else last.shape
+        start = Mixture.of([target.start(moments(pilot.points))]) if last is None else last.proposal
         last = assess(model, Surrogate.of(target, bank, pilot), start, rng)
+        while pilot.cover(target.evaluate(last.cloud.resample(rng, _CLOUD))[0]):
+            last = assess(model, Surrogate.of(target, bank, pilot), last.proposal, rng)
         shortfall = max(ess / last.table_ess.min(), 4000 / len(bank)) if only_table else last.shortfall(ess)
         progress.report("simulating networks", 0.9 * progress.total / max(shortfall, 1))
         if shortfall <= 1 or patience == 0 or (growing.work > 2000 and growing.work * min(shortfall, 8) > patience):
@@ -125,25 +127,9 @@ def sample_surrogate(
     assessment: Assessment, ess: float, chains: int, names: list[str], rng: np.random.Generator
 ) -> Draws:
     """Independence Metropolis chains, long enough to leave room for the bank's own error."""
-    surrogate, proposal = assessment.surrogate, Student.around(assessment.shape)
-    efficiency = assessment.cloud.size() / _CLOUD
-    own = max(1 / (1 / ess - 1 / assessment.ess.min()), 1000)
-    length, burn = int(1.5 * own / efficiency**1.5 / chains), int(20 / efficiency)
-    clouds, uniforms = [], []
-    while True:
-        clouds.append(Cloud.draw(surrogate.log_density, proposal, rng, (length + burn) * chains))
-        uniforms.append(np.log(rng.random((length + burn) * chains)))
-        points, log_density, log_ratio, log_uniform = (
-            np.concatenate(part).reshape(-1, chains, *part[0].shape[1:]).swapaxes(0, 1)
-            for part in (*zip(*clouds, strict=True), uniforms)
-        )
-        held = np.stack(list(map(metropolise, log_ratio, log_uniform)))
-        index = np.arange(chains)[:, None], held[:, burn:]
-        diagnosis = Diagnosis.of(surrogate.target.reported(points[index]), assessment.ess)
-        if diagnosis.is_done(ess):
-            stats = {"lp": log_density[index], "accepted": (held == np.arange(held.shape[1]))[:, burn:]}
-            settings = {"simulated_networks": len(surrogate.bank), "anchors": len(surrogate.bank.anchors)}
-            return Draws("simulated", surrogate.target.variables(points[index]), stats, settings, assessment.ess)
-        if held.size > 100 * own:
-            raise diagnosis.failure(names, ess)
-        length = held.shape[1] // 2
+    surrogate, target = assessment.surrogate, assessment.surrogate.target
+    points, stats = sample_independently(
+        surrogate.log_density, assessment.proposal, target.reported, assessment.ess, ess, chains, names, rng
+    )
+    settings = {"simulated_networks": len(surrogate.bank), "anchors": len(surrogate.bank.anchors)}
+    return Draws("simulated", target.variables(points), stats, settings, assessment.ess)

@@ -8,13 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from bergm_jax.infer.rivals import Rivals
+from bergm_jax.infer.phases.weights import Bounds, Phases
 from bergm_jax.infer.stacking import Group, grouped
 from bergm_jax.model.coefficients import Coefficients
-from bergm_jax.model.density import Numbers, log_sum_exp, namespace
+from bergm_jax.model.density import NOTHING, Numbers, log_sum_exp, namespace
 from bergm_jax.model.factorised import Factorised, Quadratic
-
-NOTHING = -1e30  # the log weight of padding; −inf would make gradients NaN
 
 
 def combination(parts: Sequence[Quadratic], weights: Sequence[float]) -> Quadratic:
@@ -61,14 +59,14 @@ class Table(NamedTuple):
     """Z is a product of factors, each a weighted sum over states of exp(x · features).
 
     Independent dyads are many factors with two or four states. An enumeration, or a bank of simulated networks, is
-    one factor with many. A table that is not exact adds a `parabola` to log Z, and knows the `rivals` that it misses.
+    one factor with many. A table that is not exact adds a `parabola` to log Z, and knows the `phases` that it misses.
     """
 
     features: Float[Numbers, "features factors states"]
     log_weights: Float[Numbers, "factors states"]
     counts: Float[Numbers, " factors"]
     parabola: Parabola | None = None
-    rivals: Rivals | None = None
+    phases: Phases | None = None
     given: "Table | None" = None  # the same sum over the completions of the data, if some dyads are unobserved
     link: Link | None = None  # for a curved model, whose features are those of link(x)
 
@@ -103,8 +101,8 @@ class Table(NamedTuple):
     def log_normaliser(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
         """Minus the log-likelihood."""
         log_z = self._log_z(x)
-        if self.rivals is not None:
-            log_z = jnp.maximum(log_z, self.rivals.log_normaliser(self._linked(x)))
+        if self.phases is not None:
+            log_z = self.phases.log_z(self._linked(x), log_z)
         return log_z - (0 if self.given is None else self.given._log_z(x))
 
     def expand(self, x: np.ndarray) -> Quadratic:
@@ -124,17 +122,24 @@ class Table(NamedTuple):
         curvatures, axes = np.linalg.eigh(information / np.outer(scale, scale))
         return Quadratic(value, gradient, (axes * np.maximum(curvatures, 0)) @ axes.T * np.outer(scale, scale))
 
-    def padded(self, width: int, factors: int, states: int, rivals: int = 0) -> "Table":
+    def padded(self, width: int, factors: int, states: int, bounds: int = 0) -> "Table":
         width, rows = (width, width) if self.link is None else (self.width, len(self.features))
         return self._replace(
             features=_grown(self.features, rows, factors, states),
             log_weights=_grown(self.log_weights, factors, states, fill=NOTHING),
             counts=_grown(self.counts, factors),
             parabola=self.parabola and Parabola(*(_grown(part, *[width] * part.ndim) for part in self.parabola)),
-            rivals=self.rivals
-            and Rivals(_grown(self.rivals[0], rivals, rows), _grown(self.rivals[1], rivals, fill=NOTHING)),
+            phases=self.phases and _padded_phases(self.phases, bounds, rows),
             given=self.given and self.given.padded(width, 1, states),
         )
+
+
+def _padded_phases(phases: Phases, size: int, width: int) -> Phases:
+    bounds, profiles = phases
+    return Phases(
+        Bounds(_grown(bounds.features, size, width), _grown(bounds.entropy, size, fill=NOTHING)),
+        profiles._replace(features=_grown(profiles.features, *profiles.log_weights.shape, width)),
+    )
 
 
 def _with_slope(x: Array, features: Array, log_weights: Array, counts: Array) -> tuple[Array, Array]:
@@ -171,10 +176,10 @@ def bucketed(tables: Sequence[Table], parameters: int) -> list[Group[Table]]:
     """Tables whose sizes are within a factor of about four are padded alike."""
 
     def bucket(table: Table) -> tuple:
-        return table.rivals is None, *(max(size - 1, 1).bit_length() // 2 for size in table.log_weights.shape)
+        return table.phases is None, *(max(size - 1, 1).bit_length() // 2 for size in table.log_weights.shape)
 
     largest: dict[tuple, np.ndarray] = {}
     for table in tables:
-        rivals = 0 if table.rivals is None else 128 * (1 + len(table.rivals.entropy) // 128)
-        largest[bucket(table)] = np.maximum(largest.get(bucket(table), 0), (*table.log_weights.shape, rivals))
+        bounds = 0 if table.phases is None else 128 * (1 + len(table.phases.bounds.entropy) // 128)
+        largest[bucket(table)] = np.maximum(largest.get(bucket(table), 0), (*table.log_weights.shape, bounds))
     return grouped([table.padded(parameters, *largest[bucket(table)]) for table in tables])

@@ -15,6 +15,7 @@ import numpy as np
 
 Numbers = Any  # a NumPy or a JAX array
 NORMAL_KURTOSIS, KURTOSIS_SD = 3.0, 0.6
+NOTHING = -1e30  # the log weight of padding; −inf would make gradients NaN
 
 
 def namespace(*arrays: Any) -> ModuleType:

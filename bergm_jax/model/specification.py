@@ -51,6 +51,7 @@ class Specification:
         self.statistic_names = [name for block in self.blocks for name in block.names]
         self.terms = tuple(block.term for block in self.blocks)
         self.dependent = self._per_statistic([block.dependent for block in self.blocks])
+        self.reciprocal = self._per_statistic([block.reciprocal for block in self.blocks])
         last = [np.arange(len(block.names)) == len(block.names) - 1 for block in self.blocks]
         curved = self._per_statistic([block.curve is not None for block in self.blocks])
         self.shown = ~(curved & np.concatenate(last))  # the statistics that R has too

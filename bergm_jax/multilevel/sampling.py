@@ -108,7 +108,7 @@ def sample_population(
     for explorer.goal in (0.8, 0.95, 0.99):
         sample, shared, own = _trial(explorer, ess, progress)
         # Where another phase takes over, the likelihood falls off a cliff. Diverging there is the right answer.
-        has_cliffs = any(member.pilot is not None and member.pilot.rivals is not None for member in members)
+        has_cliffs = any(member.pilot is not None and member.pilot.phases is not None for member in members)
         while has_cliffs or sample.stats["diverging"].mean() <= _MAX_DIVERGING:
             values = {name: each.astype(float) for name, each in sample.values.items()}
             top = Diagnosis.of(values["population"], 1 / shared)

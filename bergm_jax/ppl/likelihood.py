@@ -15,7 +15,7 @@ from bergm_jax.errors import ConvergenceError, InputError
 from bergm_jax.infer.importance import Cloud, adapt, moments
 from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.member import Member, Plan, check_supported
-from bergm_jax.infer.student import Student
+from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.surrogate import MAX_THINNESS
 from bergm_jax.infer.tabulated import Table
 from bergm_jax.options import generator, in_order, whole
@@ -63,14 +63,17 @@ class SimulatedLikelihood:
             theta, log_prior = model.prior.evaluate(z)
             return log_prior - member.log_normaliser(theta)
 
+        proposal = Mixture.of([shape])
         while True:
-            shape = adapt(log_density, shape, rng, _CLOUD // 2)[0]
-            z = Cloud.draw(log_density, Student.around(shape), rng, _CLOUD).resample(rng, _CLOUD)
+            proposal = adapt(log_density, proposal, rng, _CLOUD // 2)[0]
+            z = Cloud.draw(log_density, proposal, rng, _CLOUD).resample(rng, _CLOUD)
             theta = model.prior.evaluate(z)[0]
             self._table, self._region = member.table(Plan(0, 0)), moments(theta)
             self._radius = _WIDENING * np.linalg.norm(self._region.standardise(theta), axis=1).max()
             if member.bank is None:
                 return
+            if member.cover(theta):
+                continue
             sizes, thinness = self._assess(theta)
             outside = (thinness > 1 / _LEAST_NETWORKS).mean()
             shortfall = max(ess / sizes.min(), thinness.mean() / MAX_THINNESS, min(outside / _MOST_OUTSIDE, 2))

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.infer.evidence import check_evidence_exists, is_relative
+from bergm_jax.infer.evidence import check_evidence_exists
+from bergm_jax.infer.path import is_relative
 from bergm_jax.model.density import log_sum_exp
 from bergm_jax.model.specification import Specification
 from bergm_jax.options import generator

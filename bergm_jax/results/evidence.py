@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.infer.evidence import is_relative, log_evidence
+from bergm_jax.infer.evidence import log_evidence
+from bergm_jax.infer.path import is_relative
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.specification import Specification
 from bergm_jax.results.table import Summarised

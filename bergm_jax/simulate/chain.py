@@ -8,7 +8,6 @@ from jax import lax
 from jaxtyping import Array, Float, Int, UInt32
 
 from bergm_jax.graph.xla import fused, read, total, write
-from bergm_jax.model.density import log_ratio
 from bergm_jax.model.statistics import Terms, change_statistic
 from bergm_jax.simulate.kernels import Kernel, Turn
 from bergm_jax.simulate.limits import Limits
@@ -43,7 +42,7 @@ def step(chain: Chain, state: State, eta: Array, tau: Array, turn: Turn) -> tupl
 
     def weigh() -> tuple[Array, Array]:
         change = sign * change_statistic(chain.terms, state.graph, move.i, move.j)
-        ratio = jnp.exp(total(log_ratio(eta, tau, state.excess, change))) * move.hastings()
+        ratio = jnp.exp(total(chain.limits.log_ratio(eta, tau, state.excess, change))) * move.hastings()
         accept = lax.optimization_barrier(kernel.accepts(ratio, uniform(turn.words.word(0))))
         return sign * accept, jnp.where(accept, state.excess + change, state.excess)
 
@@ -81,7 +80,9 @@ def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, wor
     accept = made == 2 * move.count
     for i, j in dyads.reshape(-1, 2):
         accept &= chain.limits.in_bounds(graph, i, j, 0)
-    accept &= uniform(words.word(0)) < jnp.exp(total(log_ratio(eta, tau, state.excess, change))) * move.hastings
+    accept &= (
+        uniform(words.word(0)) < jnp.exp(total(chain.limits.log_ratio(eta, tau, state.excess, change))) * move.hastings
+    )
     accept, graph = lax.optimization_barrier((accept, graph))
     graph = lax.while_loop(lambda carry: carry[0] > 0, undo, (made * ~accept, graph))[1]
 

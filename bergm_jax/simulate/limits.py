@@ -4,17 +4,20 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from bergm_jax.graph import Bitset, Direction, Node, Storage, padded_size
 from bergm_jax.graph.xla import read
-from bergm_jax.model.density import Numbers
+from bergm_jax.model.density import Numbers, log_ratio
 from bergm_jax.network import Network
+
+_STEEP = 1e4  # a wall is a slope this steep, so that a chain which starts beyond it finds its way in
 
 
 class Limits(NamedTuple):
     free: Bitset | None = None
     bounds: Int[Numbers, "2 nodes 2"] | None = None
+    walls: Float[Numbers, "2 statistics"] | None = None  # the least and the most excess of each statistic
 
     @classmethod
     def of(cls, network: Network, free: np.ndarray | None, bounds: np.ndarray | None) -> "Limits":
@@ -34,3 +37,11 @@ class Limits(NamedTuple):
             degree = graph.degree(node, side) + added
             inside &= (read(self.bounds, side, node, 0) <= degree) & (degree <= read(self.bounds, side, node, 1))
         return inside
+
+    def log_ratio(self, eta: Array, tau: Array, excess: Array, change: Array) -> Float[Array, " statistics"]:
+        """Each statistic's share of the rise in the log density when `change` is added to `excess`, walls included."""
+        rise = log_ratio(eta, tau, excess, change)
+        if self.walls is None:
+            return rise
+        before, after = (jnp.abs(each - each.clip(*self.walls)) for each in (excess, excess + change))
+        return rise - _STEEP * (after - before)

@@ -41,6 +41,7 @@ class Simulator:
     """Chains for one model. `theta` only tunes the proposals: any coefficients can be simulated."""
 
     run_many = staticmethod(_run_many)
+    walls: Float[np.ndarray, "2 statistics"] | None = None
 
     def __init__(
         self,
@@ -52,6 +53,7 @@ class Simulator:
         imputing: bool = False,
     ) -> None:
         self.model, self.rng, self.vectorize, self._theta = model, rng, vectorize, theta
+        self._is_imputing = imputing
         traits = [block.traits for block in model.blocks if block.traits is not None]
         self.cells = Cells.of(model.network, node_classes(model.network, traits, MAX_CLASSES))
         self._place = nullcontext if vectorize else host
@@ -78,6 +80,15 @@ class Simulator:
         if not self.vectorize:
             with self._place():
                 other.chain = jax.device_put(focus(self.chain, period))
+        return other
+
+    def confined(self, walls: Float[np.ndarray, "2 statistics"] | None) -> "Simulator":
+        """With chains, those over unobserved dyads too, whose excess statistics stay between these; or with none."""
+        other = copy.copy(self)
+        with self._place():
+            limits = self.chain.limits._replace(walls=jax.device_put(walls))
+        other.chain, other.walls = self.chain._replace(limits=limits), walls
+        other.imputer = None if self._is_imputing or self.imputer is None else self.imputer.confined(walls)
         return other
 
     def start(self, ties: np.ndarray | None = None) -> State:

@@ -7,7 +7,7 @@ from scipy.special import digamma, logit, polygamma
 
 import bergm_jax as bj
 from bergm_jax.gof.summaries import summarise
-from bergm_jax.infer.rivals import find_rivals
+from bergm_jax.infer.phases.mean_field import find_bounds
 from bergm_jax.model.statistics import totals
 from bergm_jax.simulate import state
 from bergm_jax.simulate.simulator import Simulator
@@ -48,12 +48,12 @@ def test_totals_of_several_networks_equal_their_statistics(model):
 def test_the_complete_network_is_among_the_rivals(model):
     own, rng = model._specification, np.random.default_rng(0)
     eta = np.array([-8.0, 0, 0])
-    rivals = find_rivals(own, Simulator(own, eta, rng).cells, eta, 1e-6 * np.eye(3), rng)
+    rivals = find_bounds(own, Simulator(own, eta, rng).cells, eta, 1e-6 * np.eye(3), rng)
     complete = NETWORK.n_dyads * np.array([1, NODES - 2, (NODES - 2) / 3])
     np.testing.assert_allclose(rivals.features[-1, :3] + own.observed, complete, rtol=0.05)
     # The bound is tight for independent ties.
     log_z = NETWORK.n_dyads * np.logaddexp(0, eta[0]) - eta @ own.observed
-    assert log_z - 200 < rivals.log_normaliser(own.natural(eta)) < log_z + 5
+    assert log_z - 200 < rivals.greatest(own.natural(eta)) < log_z + 5
 
 
 def test_independent_dyads_have_their_exact_posterior_and_effects():

@@ -1,4 +1,4 @@
-"""Other phases of the model, such as the near-complete networks, which a chain started at the data may never visit.
+"""Mean-field bounds on log Z, from distributions with independent ties that range from empty to complete.
 
 For any distribution q over networks, log Z ≥ E_q[log f − log q]. Where such a bound beats the weight of the networks
 near the data, the likelihood is smaller by that much, whether or not a chain would find out.
@@ -9,12 +9,15 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+import pandas as pd
+from jaxtyping import Int
 
 from bergm_jax.graph import Bitset
+from bergm_jax.infer.phases.extremes import extreme_networks
+from bergm_jax.infer.phases.weights import Bounds
 from bergm_jax.model.classes import Cells
-from bergm_jax.model.constraints import matrix
-from bergm_jax.model.density import Numbers, features
+from bergm_jax.model.constraints import Constraints, matrix
+from bergm_jax.model.density import features
 from bergm_jax.model.excerpt import MAX_EXCERPT, Excerpt
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import all_dyads, change_statistics, increments, possible_ties, to_graph
@@ -29,19 +32,6 @@ _EXACT_TIES = 8192  # past this many, only a sample of the ties' increments is c
 _MOST_EXACT = 16384  # up to which that number grows with the observed ties
 
 
-class Rivals(NamedTuple):
-    """Distributions with independent ties: the mean of their features, and their entropy."""
-
-    features: Float[np.ndarray, "rivals parameters"]
-    entropy: Float[np.ndarray, " rivals"]
-
-    def bounds(self, natural: Numbers) -> Numbers:
-        return natural @ self.features.T + self.entropy
-
-    def log_normaliser(self, natural: Numbers) -> Numbers:
-        return self.bounds(natural).max(-1)
-
-
 class _Latent(NamedTuple):
     """Logistic thresholds for the dyads. A dyad is tied when its threshold is under the shift in its log-odds."""
 
@@ -51,14 +41,18 @@ class _Latent(NamedTuple):
     totals: np.ndarray  # the free dyads of each cell
 
 
-def find_rivals(
+def find_bounds(
     model: Specification, cells: Cells, eta: np.ndarray, covariance: np.ndarray, rng: np.random.Generator
-) -> Rivals:
+) -> Bounds:
     """Networks shaped as the model would shape them near `eta`, were they nearly empty or nearly complete.
 
-    In a large network the dense ones are confined to an excerpt of the nodes.
+    In a large network the dense ones are confined to an excerpt of the nodes. Where ties or degrees are kept, no ties
+    are independent, and the most concentrated networks stand alone.
     """
-    network, table, free = model.network, model.free_dyads, model.constraints.free
+    network, table, (free, bounds, kept) = model.network, model.free_dyads, model.constraints
+    if kept is not None:
+        excess = [model.statistics(ties) - model.observed for ties in extreme_networks(network, model.constraints)]
+        return Bounds(features(np.array([0 * model.observed, *excess])), np.zeros(1 + len(excess)))
     ties, possible = round(table.counts[table.signs < 0].sum()), round(table.counts.sum())
     least = min(2 * ties + 1, (ties + possible + 1) // 2)
 
@@ -66,7 +60,7 @@ def find_rivals(
     is_sampled = free is None and possible > max(100 * ties, 10 * _EXACT_TIES)
     draw = partial(_some, cells, least) if is_sampled else partial(_every, network, cells, free)
     whole = partial(increments, model.terms, network)
-    families = [_family(model, whole, cells, when_empty @ eta, partial(draw, rng), (0, least - 1))]
+    families = [_family(model, whole, cells, when_empty @ eta, partial(draw, rng), (0, least - 1), bounds)]
 
     excerpt = Excerpt.of(model.terms, network, MAX_EXCERPT if free is None else network.n_nodes, cells.classes)
     own = Cells.of(excerpt.network, np.unique(cells.classes[excerpt.members], return_inverse=True)[1])
@@ -74,11 +68,23 @@ def find_rivals(
     direction = covariance @ when_full.mean(0)
     denser = eta + 4 * direction / np.sqrt(max(when_full.mean(0) @ direction, 1e-12))
     sizes = min(least, excerpt.network.n_dyads // 2) if len(excerpt.members) < network.n_nodes else least, possible
-    draw = partial(_every, excerpt.network, own, free, rng)
-    families.append(_family(model, excerpt.increments, own, when_full @ denser, draw, sizes))
-    if len(excerpt.members) < network.n_nodes:
+    limits = None if bounds is None else bounds[:, excerpt.members]
+    for allowed in (free, *_within_bounds(model, excerpt)):
+        draw = partial(_every, excerpt.network, own, allowed, rng)
+        families.append(_family(model, excerpt.increments, own, when_full @ denser, draw, sizes, limits))
+    if len(excerpt.members) < network.n_nodes and (bounds is None or bounds[..., 1].min() >= network.n_nodes - 1):
         families.append(_extrapolated(model, excerpt, own, rng))
-    return Rivals(*map(np.concatenate, zip(*families, strict=True)))
+    return Bounds.joined(families)
+
+
+def _within_bounds(model: Specification, excerpt: Excerpt) -> list[np.ndarray]:
+    """Matrices of free dyads that could all be tied at once under the upper bounds on degrees."""
+    (free, bounds, _), members = model.constraints, excerpt.members
+    if bounds is None or bounds[..., 1].min() >= len(members) - 1:
+        return []
+    network = model.network if len(members) == model.network.n_nodes else excerpt.network
+    limits = Constraints(free, bounds[:, members] * [0, 1])
+    return [matrix(network, ties) & (free is None or free) for ties in extreme_networks(network, limits)]
 
 
 def _complete(model: Specification, network: Network) -> Bitset:
@@ -89,7 +95,7 @@ def _complete(model: Specification, network: Network) -> Bitset:
     return Bitset.from_matrix(adjacency if network.directed else adjacency | adjacency.T, network.directed)
 
 
-def _extrapolated(model: Specification, excerpt: Excerpt, cells: Cells, rng: np.random.Generator) -> Rivals:
+def _extrapolated(model: Specification, excerpt: Excerpt, cells: Cells, rng: np.random.Generator) -> Bounds:
     """The complete network. Its statistics grow as whole powers of its size, which two small ones show."""
     outer, inner = cells.members[::4], cells.members[::8]
     dyads = np.concatenate(list(all_dyads(excerpt.network)))
@@ -99,7 +105,7 @@ def _extrapolated(model: Specification, excerpt: Excerpt, cells: Cells, rng: np.
     small, large = _excess_along(model, excerpt.increments, ties, counts) + model.observed - model.empty
     power = np.log2((np.abs(large) + 1) / (np.abs(small) + 1)).round().clip(0)
     complete = model.empty + large * (model.network.n_nodes / len(outer)) ** power
-    return Rivals(features(complete - model.observed)[None], np.zeros(1))
+    return Bounds(features(complete - model.observed)[None], np.zeros(1))
 
 
 def _every(
@@ -137,13 +143,15 @@ def _family(
     log_odds: np.ndarray,
     draw: Callable[[np.ndarray], _Latent],
     sizes: tuple[int, int],
-) -> Rivals:
+    limits: Int[np.ndarray, "2 nodes 2"] | None,
+) -> Bounds:
     """The distributions with the cells' `log_odds` plus some shift whose number of ties is within `sizes`.
 
-    Adding dyads in the order of their thresholds passes through a draw from every one of them.
+    Adding dyads in the order of their thresholds passes through a draw from every one of them. Those with a draw
+    whose degrees break the `limits` are left out.
     """
     draws: list[tuple[np.ndarray, np.ndarray]] = []
-    shifts, work = np.zeros(0), 0.0
+    shifts, work, is_lawful = np.zeros(0), 0.0, np.ones(1, bool)
     while len(draws) < 8 and work < 40_000:
         latent = draw(log_odds)
         order = np.argsort(latent.thresholds)
@@ -151,11 +159,35 @@ def _family(
         shifts = shifts if draws else _shifts(thresholds, *sizes, round(latent.totals.sum()), latent.reach)
         counts = np.searchsorted(thresholds, shifts)
         ties = latent.dyads[order[: counts.max(initial=0)]]
+        first, last = _lawful(model, ties, limits)
+        is_lawful = is_lawful & (first <= counts) & (counts <= last)
+        ties, counts = ties[:last], np.minimum(counts, last)
         log_z = np.logaddexp(0, np.add.outer(shifts, log_odds)) @ latent.totals
         present = np.append(0, log_odds[cells.find(ties)].cumsum())
         draws.append((features(_excess_along(model, added, ties, counts)), log_z - present[counts] - counts * shifts))
-        work += latent.totals.sum()
-    return Rivals(*(np.mean(part, axis=0) for part in zip(*draws, strict=True)))
+        work += max(latent.totals.sum(), 1)
+    return Bounds(*(np.mean(part, axis=0)[is_lawful] for part in zip(*draws, strict=True)))
+
+
+def _fixed_ties(model: Specification) -> np.ndarray:
+    ties, free = model.network.ties, model.constraints.free
+    return ties[:0] if free is None else ties[~free[*ties.T]]
+
+
+def _lawful(model: Specification, ties: np.ndarray, limits: np.ndarray | None) -> tuple[float, int]:
+    """The fewest and the most of `ties` that, after the fixed ones, leave all degrees within `limits`."""
+    first, last, fixed = 0.0, len(ties), _fixed_ties(model)
+    if limits is None:
+        return first, last
+    ends = np.vstack([fixed, ties])
+    for own, (least, most) in zip(ends.T if model.network.directed else [ends.ravel()], limits.mT, strict=False):
+        # The number of ties after which each of these ends is there, and the degree that it gives its node.
+        counts = np.arange(len(own)) // (2 - model.network.directed) + 1 - len(fixed)
+        reached = pd.Series(own).groupby(own).cumcount().to_numpy() + 1
+        is_met = (np.bincount(own, minlength=len(least)) >= least).all()
+        first = max(first, counts[reached == least[own]].max(initial=0) if is_met else np.inf)
+        last = min(last, counts[reached > most[own]].min(initial=last + 1) - 1)
+    return first, last
 
 
 def _shifts(thresholds: np.ndarray, least: int, most: int, every: int, reach: float) -> np.ndarray:
@@ -170,9 +202,7 @@ def _shifts(thresholds: np.ndarray, least: int, most: int, every: int, reach: fl
 
 def _excess_along(model: Specification, added: Increments, ties: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The excess statistics of the networks made of the fixed ties and the first `counts` of `ties`."""
-    if (free := model.constraints.free) is not None:
-        fixed = model.network.ties[~free[*model.network.ties.T]]
-        ties, counts = np.vstack([fixed, ties]), counts + len(fixed)
+    ties, counts = np.vstack([fixed := _fixed_ties(model), ties]), counts + len(fixed)
     rank, exact = np.arange(len(ties)), max(_EXACT_TIES, min(4 * model.network.n_ties, _MOST_EXACT))
     stride = 2 ** np.log2(np.maximum(2 * rank // exact, 1)).astype(int)
     wanted = rank % stride == 0

@@ -1,0 +1,215 @@
+"""Looking for other phases, and weighing them as closely as a posterior needs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from bergm_jax.errors import ConvergenceError
+from bergm_jax.infer.locate import Location
+from bergm_jax.infer.optimise import inverse_root
+from bergm_jax.infer.path import least_log_z, log_normaliser, origin_bound
+from bergm_jax.infer.phases.mean_field import find_bounds
+from bergm_jax.infer.phases.steering import BINS, Profile, Steering
+from bergm_jax.infer.phases.weights import Bounds, Phases, Profiles
+from bergm_jax.model.density import NOTHING, features, log_sum_exp
+from bergm_jax.simulate.simulator import Simulator
+
+type Points = Float[np.ndarray, "points parameters"]
+
+# A model is degenerate if other phases overrule all but this share of the coefficients that reproduce the data:
+# what is left lies more than three standard errors from them.
+LEAST_SHARE = 0.0015
+_NEGLIGIBLE = 0.003  # a share of the posterior whose loss moves a mean by about 0.01 sd
+_WIDENING = 1.5  # phases are sought this far beyond the rough posterior
+_ROUGH, _FINE = 3.0, 0.4  # nats: the first and the least error to which the data's own weight is measured
+_NEAR = 4.0  # a bound is on the data's own phase if its statistics lie within about so many sds of the data
+_DIP = 7.0  # the factor by which a valley must be below the peak beyond it, or chains cross it by themselves
+_SELDOM = 1e-7  # a share of networks that no chain reaches, so that a wall need stand no further out
+# The total variation between the posteriors that the way out and the way back give. Their midpoint is far closer
+# to the truth than either. Past the budget of steps, about 20 s, a wider gap is accepted.
+_GAP, _WIDEST_GAP, _STEERING_STEPS = 0.04, 0.25, 150_000_000
+
+
+class _Wall(NamedTuple):
+    profile: Profile
+    limits: Float[np.ndarray, " 2"]  # of the statistic's excess
+
+    def outside(self, axis: int) -> np.ndarray:
+        values = self.profile.features[:, axis]
+        return (values < self.limits[0]) | (values > self.limits[1])
+
+
+class Search:
+    """The phases that matter where it has looked, weighed against Z at `held.natural`.
+
+    `simulator` has walls that keep its chains out of the phases that steering has measured.
+    """
+
+    def __init__(self, simulator: Simulator, held: Location, natural: Points) -> None:
+        self.simulator, self._held = simulator, held
+        self._serious, self._profiles = Bounds.none(natural.shape[1]), Profiles.none(natural.shape[1])
+        self._is_near = np.zeros(1, bool)  # which of the bounds may be on the data's own phase
+        # Log Z at `held.natural` with its error; a value that it surely passes; and the efforts left to raise that.
+        self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
+        self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
+        model = simulator.model
+        if model.dependent.any():
+            self._bound(natural, natural.mean(0)[None])
+            for axis in np.flatnonzero(model.dependent & model.holdable & ~model.reciprocal & (model.tau == 0)):
+                self._steer(int(axis), natural)
+            self._sharpen(natural)
+
+    @property
+    def phases(self) -> Phases | None:
+        if len(self._serious.entropy) == 1 and not len(self._profiles.features):
+            return None
+        # The margin keeps noise from overruling the simulations where a bound is on the data's own phase.
+        margin = np.where(self._is_near, 0.5 + 2 * self._error, 0)
+        return Phases(self._serious, self._profiles).raised(-self._level - margin)
+
+    def survival(self, natural: Points, shift: float = 0.0) -> Float[np.ndarray, " points"]:
+        """Roughly the factor by which other phases cut the likelihood, were the data's own heavier by `shift`."""
+        if (phases := self.phases) is None:
+            return np.ones(len(natural))
+        own = self._near_data(natural) + shift
+        return np.exp(np.maximum(own - phases.log_z(natural, own), -600))
+
+    def winner(self, natural: Float[np.ndarray, " parameters"]) -> Float[np.ndarray, " statistics"]:
+        """The excess statistics of the heaviest other phase."""
+        (bounds, profiles), own = self.phases or Phases.none(len(natural)), self._near_data(natural[None])[0]
+        if bounds.greatest(natural) > own - profiles.log_share(natural) or not len(profiles.features):
+            return np.split(bounds.features[np.argmax(bounds.values(natural))], 2)[0]
+        logits = profiles.features @ natural + profiles.log_weights
+        logits = np.where(profiles.outside < 0, logits - log_sum_exp(logits)[:, None], -np.inf)
+        return np.split(np.concatenate(profiles.features)[np.argmax(logits)], 2)[0]
+
+    def cover(self, natural: Points) -> bool:
+        """Look further if these posterior draws reach beyond the search so far. Says if that cuts some of them off."""
+        natural = natural[:: 1 + len(natural) // 2000]
+        is_beyond = np.ones(len(natural), bool)
+        for centre, standardise, radius in self._regions:
+            is_beyond &= np.linalg.norm((natural - centre) @ standardise, axis=1) > radius
+        if not self._regions or is_beyond.mean() < _NEGLIGIBLE:
+            return False
+        before = self.survival(natural)
+        self._bound(natural, self.simulator.rng.choice(natural[is_beyond], 4))
+        self._sharpen(natural)
+        return bool(np.maximum(1 - self.survival(natural) / before, 0).mean() > _NEGLIGIBLE)
+
+    def _near_data(self, natural: Points) -> Float[np.ndarray, " points"]:
+        """Roughly the log weight of the networks near the data, against Z at `held.natural`.
+
+        Far from there the statistics are not normal, and reweighting the networks in hand errs less.
+        """
+        held = self._held
+        sample = features(held.trace.sample[:: 1 + len(held.trace.sample) // 256])
+        eta, tau = np.split(natural - held.natural, 2, axis=-1)
+        slope = eta - 2 * tau * held.trace.sample.mean(0)
+        first_order = (natural - held.natural) @ features(held.trace.sample).mean(0)
+        reweighted = log_sum_exp((natural - held.natural) @ sample.T) - np.log(len(sample))
+        normal = first_order + ((slope @ held.trace.covariance) * slope).sum(-1) / 2
+        return np.clip(normal, reweighted - 1, reweighted + len(self.simulator.model.names))
+
+    def _bound(self, natural: Points, shapes: Points) -> None:
+        """Add the mean-field bounds, shaped by each row of `shapes`, that could matter among or near `natural`."""
+        simulator, held, centre, covariance = self.simulator, self._held, natural.mean(0), np.cov(natural.T)
+        model, size = simulator.model, len(simulator.model.observed)
+        standardise = inverse_root(covariance + 1e-12 * np.diag(np.diag(covariance) + 1))
+        self._regions.append((centre, standardise, np.linalg.norm((natural - centre) @ standardise, axis=1).max()))
+        found = [
+            find_bounds(model, simulator.cells, own[:size], covariance[:size, :size], simulator.rng) for own in shapes
+        ]
+        bounds, wide = Bounds.joined(found), centre + _WIDENING * (natural - centre)
+        best = (bounds.values(wide) - self._near_data(wide)[:, None]).max(0)
+        # How many nats a bound gains over one posterior sd sets how well the data's own weight must be known.
+        slope = np.sqrt(((bounds.features @ covariance) * bounds.features).sum(1))
+        while self._annealings and (best > self._floor).any():
+            steps = self._annealings.pop(0) * held.trace.time
+            self._floor = max(self._floor, origin_bound(model) + least_log_z(simulator, held.natural, steps))
+        if self._error == np.inf and (best > self._floor).any():
+            self._measure(max(0.03 * slope[best > self._floor].min(), _ROUGH))
+        serious = best > max(self._floor, self._level - 3 * self._error)
+        self._serious = Bounds.joined([self._serious, Bounds(bounds.features[serious], bounds.entropy[serious])])
+        self._is_near = np.append(self._is_near, slope[serious] < _NEAR * len(model.names) ** 0.5)
+
+    def _measure(self, tolerance: float) -> None:
+        held, origin = self._held, origin_bound(self.simulator.model)
+        level, error = log_normaliser(self.simulator, held.natural, held.trace.time, tolerance, completions=False)
+        self._level, self._error = origin + level, min(tolerance, error)
+
+    def _sharpen(self, natural: Points) -> None:
+        """Measure the data's own weight until its error no longer moves the place where a bound takes over."""
+        # There is no such place where nearly all is overruled, or where umbrella sampling will take over.
+        least = 0.98 if self.simulator.model.tau.any() else LEAST_SHARE
+        while _FINE < self._error < np.inf and self.survival(natural, 3 * self._error).mean() > least:
+            gap = _distance(self.survival(natural, -self._error), self.survival(natural, self._error))
+            if gap < _GAP:
+                return
+            self._measure(max(0.7 * self._error * _GAP / gap, _FINE))
+
+    def _steer(self, axis: int, natural: Points) -> None:
+        """Steer ever more slowly, until no phase along `axis` matters or its weight is known. Then wall it off."""
+        weights = self.survival(natural)
+        if weights.mean() < LEAST_SHARE:
+            return
+        weights, simulator = weights / weights.sum(), self.simulator
+        steering, effort, last = Steering(simulator, weights @ natural, axis, self._held.trace), 1, None
+        is_walled = [True, True]
+        while True:
+            # A side with no other phase needs only its networks near the data.
+            walks = [steering.walk(sign, effort if own else 4) for sign, own in zip((-1, 1), is_walled, strict=True)]
+            out, back, both = (steering.profile(walks, ways) for ways in ([0], [1], [0, 1]))
+            # A hasty walk forms several small hubs in place of one large, so even the way back may be twice too dear.
+            hopeful = back._replace(log_weights=(back.log_weights - back.features @ steering.natural) / 2)
+            if (wall := self._wall(hopeful if effort == 1 else back, axis, natural, weights)) is None:
+                return
+            is_walled = np.isfinite(wall.limits).tolist()
+            wall = self._wall(both, axis, natural, weights) or wall._replace(profile=both)
+            kept = [
+                weights * (each.shares(natural) @ ~wall._replace(profile=each).outside(axis))
+                for each in (out, back, both)
+            ]
+            is_clear = kept[0].sum() < LEAST_SHARE or kept[1].sum() > 1 - _NEGLIGIBLE
+            gap = 0.0 if is_clear else _distance(kept[0], kept[1])
+            is_spent = 4 * sum(walk.excess[..., 0].size for walk in walks) * steering.trace.time / 16 > _STEERING_STEPS
+            drift = np.inf if last is None else _distance(last, kept[2])
+            if is_spent or max(gap / 2, drift) < _GAP:
+                break
+            effort, last = 4 * effort, kept[2]
+        if gap > _WIDEST_GAP:
+            name = simulator.model.statistic_names[axis]
+            raise ConvergenceError(
+                f"The model has another phase, with hubs or clusters that change {name}, which may outweigh the data's"
+                f' and could not be weighed. Pass taper=Taper(terms=["{name}"]) to Model.'
+            )
+        limits = (
+            np.tile([[-np.inf], [np.inf]], len(simulator.model.observed))
+            if simulator.walls is None
+            else simulator.walls.copy()
+        )
+        limits[:, axis] = wall.limits
+        self.simulator = simulator.confined(limits)
+        own = both.features, both.log_weights, NOTHING * wall.outside(axis)
+        earlier = self._profiles if len(self._profiles.features) else [np.zeros((0, *part.shape)) for part in own]
+        self._profiles = Profiles(*(np.concatenate([old, [new]]) for old, new in zip(earlier, own, strict=True)))
+
+    def _wall(self, profile: Profile, axis: int, natural: Points, weights: np.ndarray) -> _Wall | None:
+        """In the valleys between the data and the phases on either side; None if there is none that matters."""
+        shares, values = weights @ profile.shares(natural), profile.features[:, axis]
+        sample, limits = self._held.trace.sample[:, axis], np.array([-np.inf, np.inf])
+        for side, sign in enumerate((-1, 1)):
+            nearest = max(sign * self._held.data[axis], 0, sign * sample.mean()) + 3 * sample.std()
+            order = np.arange(BINS)[::sign]
+            order = order[sign * values[order] > nearest]
+            own = shares[order]
+            peak, mass = np.maximum.accumulate(own[::-1])[::-1], np.cumsum(own[::-1])[::-1]
+            depth = np.where(mass > _NEGLIGIBLE, peak / np.maximum(own, _SELDOM * peak), 0)
+            if depth.max(initial=0) > _DIP:
+                limits[side] = values[order[np.argmax(depth > 0.9 * depth.max())]]
+        return _Wall(profile, limits) if np.isfinite(limits).any() else None
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """The total variation between two weightings of the same points."""
+    return np.abs(first / first.sum() - second / second.sum()).sum() / 2

@@ -15,6 +15,7 @@ from bergm_jax.model.density import Numbers, namespace, natural
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.terms import Block, Term
 from bergm_jax.terms.geometric import geometric_weights
+from bergm_jax.terms.term import coefficient_names
 
 INFINITE = 200.0  # a coefficient that stands for an infinite one: no chain ever makes a move that costs so much
 
@@ -86,10 +87,6 @@ def with_summary(block: Block) -> Block:
     empty = np.broadcast_to(block.empty, len(weights))
     names, term = [*block.names, block.curve.names[0]], WithSummary(block.term, weights)
     return block._replace(names=names, term=term, empty=np.append(empty, empty @ weights))
-
-
-def coefficient_names(block: Block) -> list[str]:
-    return block.names if block.curve is None else block.curve.names
 
 
 def build_coefficients(blocks: Sequence[Block], offset: Any) -> Coefficients:

@@ -2,7 +2,19 @@
 
 from bergm_jax.graph import Direction, Graph, Neighbours
 from bergm_jax.graph.xla import read
-from bergm_jax.terms import affiliation, degree, dyadic, mixing, partners, paths, reciprocity, triads, triangles
+from bergm_jax.terms import (
+    affiliation,
+    degree,
+    diversity,
+    dyadic,
+    mixing,
+    partners,
+    paths,
+    reciprocity,
+    stars,
+    triads,
+    triangles,
+)
 from bergm_jax.terms.checking import check_term
 from bergm_jax.terms.custom import register_term
 from bergm_jax.terms.term import TERMS, Block, Curve, Kind, Term, build_term
@@ -17,6 +29,8 @@ FAMILIES = {
     "Triads": triads,
     "Paths and cycles": paths,
     "Homophily in bipartite networks": affiliation,
+    "Stars by level in bipartite networks": stars,
+    "The diversity of a node's neighbours": diversity,
 }
 
 __all__ = [

@@ -11,7 +11,7 @@ from bergm_jax.errors import FormulaError
 from bergm_jax.graph import Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import check_width, factor, flag, number, per_node
+from bergm_jax.terms.arguments import check_width, factor, flag, number, per_node, with_keep
 from bergm_jax.terms.ends import FIRST_MODE, SECOND_MODE
 from bergm_jax.terms.subgraph import ByLevel
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
@@ -72,27 +72,29 @@ def b1nodematch(
     network: Network,
     attr: Any,
     diff: Any = False,
-    alpha: Any = 1,
+    keep: Any = None,
     beta: Any = 1,
+    alpha: Any = 1,
     byb2attr: Any = None,
     levels: Any = None,
 ) -> Block:
     """The number of two-paths between first-mode nodes of the same level. `alpha` below 1 is a power on each pair's
     number of paths, and `beta` one on each tie's (Bomiriya et al. 2023)."""
-    return _matches(0, network, attr, diff, alpha, beta, byb2attr, levels)
+    return _matches(0, network, attr, diff, alpha, beta, byb2attr, with_keep(levels, keep))
 
 
 def b2nodematch(
     network: Network,
     attr: Any,
     diff: Any = False,
-    alpha: Any = 1,
+    keep: Any = None,
     beta: Any = 1,
+    alpha: Any = 1,
     byb1attr: Any = None,
     levels: Any = None,
 ) -> Block:
     """The same as `b1nodematch`, for the second mode."""
-    return _matches(1, network, attr, diff, alpha, beta, byb1attr, levels)
+    return _matches(1, network, attr, diff, alpha, beta, byb1attr, with_keep(levels, keep))
 
 
 TERMS.update({build.__name__: Entry(build, Kind.BIPARTITE, "nodematch") for build in (b1nodematch, b2nodematch)})

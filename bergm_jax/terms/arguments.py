@@ -1,25 +1,20 @@
-"""Checking a term's arguments, and R's rules for attributes and their levels."""
+"""Checking a term's arguments, and R's rules for choosing among an attribute's levels."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bergm_jax.errors import FormulaError, InputError, suggest
+from bergm_jax.errors import FormulaError, suggest
 from bergm_jax.graph import padded_size
 from bergm_jax.network import Network
+from bergm_jax.terms.attributes import attribute
 from bergm_jax.terms.syntax import Expression
 from bergm_jax.terms.values import AsIs, BySize, evaluate
+from bergm_jax.terms.vectors import as_factor, kind, label, plain, spelled
 
 MAX_COEFFICIENTS = 1000
-LARGEST_CHANGE = 1e30  # the chain works in single precision
-
-
-def label(value: Any) -> str:
-    """A value as R prints it in a coefficient's name."""
-    if isinstance(value, bool | np.bool_):
-        return "TRUE" if value else "FALSE"
-    return f"{value:.15g}" if isinstance(value, float | np.floating) else str(value)
 
 
 def flag(value: Any, name: str) -> bool:
@@ -37,18 +32,29 @@ def number(value: Any, name: str, least: float = -np.inf) -> float:
 
 def counts(value: Any, name: str, least: int = 0) -> np.ndarray:
     """Whole numbers, as floats, since an upper bound may be Inf."""
-    array = np.atleast_1d(value if isinstance(value, float | int | np.ndarray | np.number) else "")
+    array = np.ravel(value if isinstance(value, float | int | np.ndarray | np.number) else "")
     if array.dtype.kind not in "fi" or not (array >= least).all() or (np.floor(array) != array).any():
         raise FormulaError(f"{name} must be whole numbers of at least {least}, such as 2, 2:4 or c(2, 5).")
     check_width(len(array))
     return array.astype(float)
 
 
+def finite(value: Any, name: str) -> np.ndarray:
+    """Numbers of any shape."""
+    array = plain("" if value is None or isinstance(value, tuple) else value)
+    if array.dtype.kind not in "fib" or not np.isfinite(array).all():
+        raise FormulaError(f"{name} must be finite numbers.")
+    return array.astype(float)
+
+
 def choice(value: Any, name: str, options: Any) -> str:
-    by_folded = {option.casefold(): option for option in options}
-    if not isinstance(value, str) or value.casefold() not in by_folded:
+    """The option that `value` names, or of which alone it is the start."""
+    wanted = value.casefold() if isinstance(value, str) else "?"
+    fitting = [option for option in options if option.casefold() == wanted]
+    fitting = fitting or [option for option in options if option.casefold().startswith(wanted)]
+    if len(fitting) != 1:
         raise FormulaError(f"{name} cannot be {value!r}. {suggest(value, options)}")
-    return by_folded[value.casefold()]
+    return fitting[0]
 
 
 def check_width(coefficients: int) -> None:
@@ -60,72 +66,6 @@ def per_node(values: np.ndarray, fill: float = 0) -> np.ndarray:
     """Pad one row per node to the network's size bucket."""
     extra = padded_size(len(values)) - len(values)
     return np.pad(values, [(0, extra)] + [(0, 0)] * (values.ndim - 1), constant_values=fill)
-
-
-def _column(network: Network, name: str) -> np.ndarray:
-    nodes = network.nodes
-    if name not in nodes.columns:
-        raise FormulaError(f"There is no node attribute {name!r}. {suggest(name, nodes.columns)}")
-    if len(blank := nodes.index[nodes[name].isna()]):
-        listed = ", ".join(map(str, blank[:5])) + (f" and {len(blank) - 5} more" if len(blank) > 5 else "")
-        raise InputError(
-            f"Attribute {name!r} has no value for node {listed}."
-            " Fill it in, leave those nodes out, or say how it is distributed with Model(..., impute=...)."
-        )
-    return np.array(nodes[name].tolist())
-
-
-def attributes(network: Network, attr: Any) -> dict[str, np.ndarray]:
-    """The node attributes that `attr` stands for: a name, several names, or `~expression`."""
-    if isinstance(attr, Expression):
-        expression = attr.arguments[-1]
-        values = evaluate(expression, lambda name: _column(network, name))
-        if isinstance(values, str):
-            return attributes(network, values)
-        if not isinstance(values, np.ndarray) or values.shape != (network.n_nodes,):
-            raise FormulaError(f"{attr} does not give one value for each node.")
-        if (undefined := pd.isna(values)).any():
-            raise InputError(f"{expression} is undefined for node {network.nodes.index[np.argmax(undefined)]}.")
-        return {str(expression): values}
-    names = np.atleast_1d(attr if isinstance(attr, str | np.ndarray) else 0)
-    if names.dtype.kind != "U":
-        raise FormulaError("An attribute is given by its name in quotes, or as a formula such as ~log(wealth).")
-    return {str(name): _column(network, str(name)) for name in names}
-
-
-def numeric(network: Network, attr: Any) -> tuple[list[str], np.ndarray]:
-    """The names of numeric attributes, and their values as columns."""
-    columns = attributes(network, attr)
-    for name, values in columns.items():
-        if values.dtype.kind not in "fiub":
-            odd = values[np.argmax(pd.isna(pd.to_numeric(values, errors="coerce")))]
-            raise FormulaError(
-                f"Attribute {name!r} is not numeric: it holds {str(odd)!r}. For categories use nodefactor or nodematch."
-            )
-        if not (usable := np.abs(values.astype(float)) < LARGEST_CHANGE).all():
-            raise InputError(f"{name} is infinite or too large for node {network.nodes.index[np.argmin(usable)]}.")
-    return list(columns), np.column_stack(list(columns.values())).astype(float)
-
-
-def one_numeric(network: Network, attr: Any) -> tuple[str, np.ndarray]:
-    names, values = numeric(network, attr)
-    if len(names) > 1:
-        raise FormulaError("It takes one attribute.")
-    return names[0], values[:, 0]
-
-
-def node_set(network: Network, expression: Expression, among: np.ndarray) -> np.ndarray:
-    """Which nodes `among` some an expression picks: it is true for them, or gives their positions."""
-    given = evaluate(expression, lambda name: _column(network, name)[among])
-    given = _column(network, given)[among] if isinstance(given, str) else given
-    if isinstance(given, tuple) or np.asarray(given).dtype.kind not in "fib":
-        raise FormulaError(f"{expression} must be TRUE or FALSE for each node, as ~Grade > 9 is.")
-    if np.size(given) == among.sum() > len(np.unique(given)) and np.asarray(given).dtype.kind != "b":
-        raise FormulaError(f"Numbers pick nodes by position. To pick by value, compare: ~{expression} == 1.")
-    if not np.any(given):
-        raise FormulaError(f"{expression} picks no node.")
-    nodes = np.flatnonzero(among)
-    return np.isin(np.arange(len(among)), nodes[select(given, list(map(str, nodes)), "the nodes")])
 
 
 class Factor(NamedTuple):
@@ -145,19 +85,31 @@ class Factor(NamedTuple):
 
 def factor(network: Network, attr: Any, levels: Any = None, among: np.ndarray | None = None) -> Factor:
     """The attribute as categories, sorted as R does, keeping `levels` of those seen `among` some nodes."""
-    columns = attributes(network, attr)
-    labels = np.array([".".join(map(label, row)) for row in zip(*columns.values(), strict=True)])
-    values = next(iter(columns.values())) if len(columns) == 1 else labels
-    # Numbers that print alike are one level.
-    values = labels.astype(float) if values.dtype.kind == "f" else values
-    among = np.ones(len(labels), bool) if among is None else among
-    seen, first, sizes = np.unique(values[among], return_index=True, return_counts=True)
-    order = list(range(len(seen)))
-    if seen.dtype.kind == "U":
-        order.sort(key=lambda k: (seen[k].casefold(), seen[k].swapcase()))
-    name, known = ".".join(columns), labels[among][first][order].tolist()
-    kept = [known[k] for k in select(levels, known, name, sizes[order])]
-    return Factor(name, kept, np.where(among, pd.Index(kept).get_indexer(labels), -1).astype(np.int32))
+    among = np.ones(network.n_nodes, bool) if among is None else among
+    given = attribute(network, attr, among)
+    groups = as_factor(values := given.as_one())
+    _, first, sizes = np.unique(groups.codes, return_index=True, return_counts=True)
+    known = groups.categories.tolist()
+    kept = select(of_values(levels, values[first], values), known, given.name, sizes)
+    codes = np.full(network.n_nodes, -1, np.int32)
+    codes[among] = pd.Index(kept).get_indexer(groups.codes)
+    return Factor(given.name, [known[k] for k in kept], codes)
+
+
+def of_values(levels: Any, distinct: Any, values: Any) -> Any:
+    """`levels`, worked out if it is a formula, in which `.` or `.levels` is `distinct` and `.attr` all `values`."""
+    if not isinstance(levels, Expression) or len(levels.arguments) > 1:
+        return levels
+    return evaluate(levels.arguments[0], scope({".": distinct, ".levels": distinct, ".attr": values}))
+
+
+def scope(known: dict[str, Any]) -> Callable[[str], Any]:
+    def lookup(name: str) -> Any:
+        if name not in known:
+            raise FormulaError(f"{name} has no meaning here. {suggest(name, known)}")
+        return known[name]
+
+    return lookup
 
 
 def select(levels: Any, known: list[str], what: str, sizes: np.ndarray | None = None) -> list[int]:
@@ -167,21 +119,17 @@ def select(levels: Any, known: list[str], what: str, sizes: np.ndarray | None = 
         raise FormulaError(f"There is nothing to count in {what}.")
     if levels is None:
         return everything.tolist()
-    if isinstance(levels, BySize) and sizes is not None:
-        extreme = np.argmax(sizes) if levels.largest else np.argmin(sizes)
-        return everything[(everything == extreme) == levels.keep].tolist()
-    if isinstance(levels, Expression | BySize):
+    levels = levels.marks(sizes) if isinstance(levels, BySize) and sizes is not None else levels
+    if isinstance(levels, tuple) and not isinstance(levels, AsIs):
         raise FormulaError(f"Give the levels of {what} as names or positions.")
-    given = np.atleast_1d(levels.values if isinstance(levels, AsIs) else levels)
-    if isinstance(levels, AsIs) or given.dtype.kind not in "fib":
-        places = {level: place for place, level in enumerate(known)}
-        for level in map(label, given):
-            if level not in places:
-                raise FormulaError(f"{what} has no level {level!r}. {suggest(level, known)}")
-        kept = np.array([places[label(level)] for level in given])
-    elif given.dtype.kind == "b":
+    given = plain(levels.values if isinstance(levels, AsIs) else levels).ravel("F")
+    if pd.isna(given).any():
+        raise FormulaError(f"NA is not a level of {what}.")
+    if isinstance(levels, AsIs) or kind(given) == "text":
+        kept = _by_value(given, known, what)
+    elif kind(given) == "logical":
         kept = everything[np.resize(given, len(known))]
-    elif not np.isin(np.abs(given), everything + 1).all() or len(set(np.sign(given))) > 1:
+    elif not np.isin(np.abs(given := given[given != 0]), everything + 1).all() or len(set(np.sign(given))) != 1:
         raise FormulaError(
             f"Numbers pick levels by position, 1 to {len(known)} for {what}, or all negative to drop them."
             " To pick by value, write I(...)."
@@ -193,9 +141,26 @@ def select(levels: Any, known: list[str], what: str, sizes: np.ndarray | None = 
     return list(dict.fromkeys(kept.tolist()))
 
 
+def _by_value(given: np.ndarray, known: list[str], what: str) -> np.ndarray:
+    """A level that R prints as 1e+05 may also be written 100000."""
+    places = {level: place for place, level in enumerate(known)}
+    kept = []
+    for level in map(spelled, given):
+        short = label(float(level)) if level.isdecimal() and level.endswith("00000") else level
+        if level not in places and short not in places:
+            raise FormulaError(f"{what} has no level {level!r}. {suggest(level, known)}")
+        kept.append(places[level if level in places else short])
+    return np.array(kept)
+
+
 def with_base(levels: Any, base: Any) -> Any:
-    """R's older `base` argument: the positions to drop, or 0 for none."""
+    """R's older `base` argument: the positions to drop, or negative ones to keep, or 0 for all."""
     if base is None:
         return levels
-    dropped = counts(base, "base")
+    dropped = finite(base, "base")
     return -dropped if dropped.any() else None
+
+
+def with_keep(levels: Any, keep: Any) -> Any:
+    """R's older `keep` argument, which is `levels` in another place."""
+    return levels if keep is None else keep

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from bergm_jax.errors import InputError, suggest
 from bergm_jax.terms import FAMILIES
 from bergm_jax.terms.absent import ABSENT
-from bergm_jax.terms.arguments import label
 from bergm_jax.terms.term import OPERATORS, TERMS, Entry, Kind, parameters
+from bergm_jax.terms.vectors import label
 
 
 class Row(NamedTuple):
@@ -26,7 +26,7 @@ class Row(NamedTuple):
 def _argument(name: str, default: Any) -> str:
     if default is inspect.Parameter.empty:
         return name
-    shown = f'"{default}"' if isinstance(default, str) else label(default).replace("inf", "Inf").replace("None", "NULL")
+    shown = f'"{default}"' if isinstance(default, str) else label(default).replace("None", "NULL")
     return f"{name}={shown}"
 
 

@@ -14,11 +14,13 @@ from bergm_jax.errors import FormulaError
 from bergm_jax.graph import Direction, Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import LARGEST_CHANGE, Factor, check_width, counts, factor, flag, label, number, per_node
-from bergm_jax.terms.ends import BOTH, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
+from bergm_jax.terms.arguments import Factor, check_width, counts, factor, flag, number, per_node
+from bergm_jax.terms.attributes import LARGEST_CHANGE
+from bergm_jax.terms.ends import BOTH, EVERY_END, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
 from bergm_jax.terms.geometric import curved, fixed_decay, geometric_weights
 from bergm_jax.terms.subgraph import within_groups
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
+from bergm_jax.terms.vectors import label
 
 
 class DegreeSum(Term):
@@ -64,15 +66,19 @@ def _largest(ends: Ends, network: Network) -> int:
     return int(ends.combine(as_tail, as_head).max())  # type: ignore[arg-type]
 
 
+def increments(values: np.ndarray, ends: Ends, network: Network) -> np.ndarray:
+    """The steps of a function of the degree, from its `values` at degrees 0, 1, ..."""
+    if not (np.abs(values[: _largest(ends, network) + 2]) < LARGEST_CHANGE).all():
+        raise FormulaError("It is too large to compute at this network's degrees. Use gwdegree or one of its kin.")
+    return np.diff(np.nan_to_num(values.astype(float)).clip(-LARGEST_CHANGE, LARGEST_CHANGE), axis=0)
+
+
 def _sum(names: list[str], values: np.ndarray, ends: Ends, network: Network, by: Factor | None = None) -> Block:
     """The sum over nodes of `values[degree]`, for each level of `by` apart."""
     check_width(len(names))
     indicators = None if by is None else per_node(by.indicators())
     sizes = ends.nodes(network).sum() if indicators is None else indicators.sum(0)
-    if not (np.abs(values[: _largest(ends, network) + 2]) < LARGEST_CHANGE).all():
-        raise FormulaError("It is too large to compute at this network's degrees. Use gwdegree or one of its kin.")
-    bounded = np.nan_to_num(values.astype(float)).clip(-LARGEST_CHANGE, LARGEST_CHANGE)
-    term = DegreeSum(np.diff(bounded, axis=0), indicators, ends.combine)
+    term = DegreeSum(increments(values, ends, network), indicators, ends.combine)
     return Block(names, term, empty=np.outer(sizes, values[0]).ravel())
 
 
@@ -152,14 +158,18 @@ def popularity(ends: Ends, network: Network) -> Block:
     return _sum([f"{ends.prefix}degree1.5"], _degrees(network) ** 1.5, ends, network)
 
 
-def star(ends: Ends, network: Network, k: Any, attr: Any = None, levels: Any = None) -> Block:
-    """The number of stars with `k` ties; with `attr`, of those whose nodes all share a level."""
-    sizes, degrees = counts(k, "k", least=1), _degrees(network)
+def star_counts(sizes: np.ndarray, network: Network) -> np.ndarray:
+    """For each degree, the number of a node's stars with each number of ties in `sizes`."""
     if sizes.max() >= network.n_nodes:
         raise FormulaError(f"A network of {network.n_nodes} nodes has no star with {label(sizes.max())} ties.")
-    ranks = np.arange(sizes.max())
+    ranks, degrees = np.arange(sizes.max()), _degrees(network)
     with np.errstate(all="ignore"):
-        values = np.cumprod(np.maximum(degrees - ranks, 0) / (ranks + 1), axis=1)[:, sizes.astype(int) - 1].round()
+        return np.cumprod(np.maximum(degrees - ranks, 0) / (ranks + 1), axis=1)[:, sizes.astype(int) - 1].round()
+
+
+def star(ends: Ends, network: Network, k: Any, attr: Any = None, levels: Any = None) -> Block:
+    """The number of stars with `k` ties; with `attr`, of those whose nodes all share a level."""
+    values = star_counts(sizes := counts(k, "k", least=1), network)
     stems = [f"{ends.prefix or 'k'}star{label(size)}" for size in sizes]
     if attr is None:
         return _sum(stems, values, ends, network)
@@ -167,9 +177,10 @@ def star(ends: Ends, network: Network, k: Any, attr: Any = None, levels: Any = N
 
 
 def altkstar(network: Network, lambda_: Any, fixed: Any = False) -> Block:
-    """Alternating k-stars (Snijders et al. 2006). Beside `edges`, it is the same model as `gwdegree(log(lambda))`."""
+    """Alternating k-stars (Snijders et al. 2006). Beside `edges`, it is the same model as `gwdegree(log(lambda))`.
+    Without `fixed=TRUE` the logarithm of `lambda` is estimated, as `altkstar.decay`."""
     if not flag(fixed, "fixed"):
-        raise FormulaError("Its lambda cannot be estimated. Write fixed=TRUE, or use gwdegree, the same model.")
+        return _curved_stars(network, np.log(number(lambda_, "To be estimated, lambda", 1)))
     weight, degrees = np.float64(number(lambda_, "lambda", 1e-6)), _degrees(network)
     # What a node adds as its degree rises from d is λ(1 − (1 − 1/λ)^d).
     with np.errstate(all="ignore"):
@@ -178,6 +189,14 @@ def altkstar(network: Network, lambda_: Any, fixed: Any = False) -> Block:
         )
         values = np.cumsum(np.pad(steps[:-1], ((1, 0), (0, 0))), axis=0)
     return _sum([f"altkstar.{label(weight)}"], values, BOTH, network)
+
+
+def _curved_stars(network: Network, decay: float) -> Block:
+    """A tie that joins d others at a node adds the geometric weight of d, so the statistics count such ties by d."""
+    others, most = _degrees(network), network.n_nodes - 2
+    names, steps, curve = curved("altkstar", "altkstar", others, decay, None, most, _largest(BOTH, network))
+    names = [f"altkstar#{k + 2}+" for k in range(len(names))]
+    return _sum(names, np.cumsum(steps, axis=0) - steps, BOTH, network)._replace(curve=curve)
 
 
 def gwdegree(
@@ -213,14 +232,13 @@ def isolatededges(network: Network) -> Block:
     return Block(["isolatededges"], IsolatedTies())
 
 
-_ALL = BOTH, SENDER, RECEIVER, FIRST_MODE, SECOND_MODE
 _FAMILIES: list[tuple[str, Callable[..., Block], tuple[Ends, ...]]] = [
-    ("{}degree", degree, _ALL),
-    ("{}degrange", degrange, _ALL),
+    ("{}degree", degree, EVERY_END),
+    ("{}degrange", degrange, EVERY_END),
     ("{}mindegree", mindegree, (FIRST_MODE, SECOND_MODE)),
     ("{}concurrent", concurrent, (BOTH, FIRST_MODE, SECOND_MODE)),
     ("{}degree1.5", popularity, (BOTH, SENDER, RECEIVER)),
-    ("gw{}degree", gwdegree, _ALL),
+    ("gw{}degree", gwdegree, EVERY_END),
 ]
 for _pattern, _family, _variants in _FAMILIES:
     _directed = f"{_pattern.format('i')} or {_pattern.format('o')}" if SENDER in _variants else "idegrange or odegrange"
@@ -228,7 +246,7 @@ for _pattern, _family, _variants in _FAMILIES:
     for _ends in _variants:
         _instead = _directed if _ends is BOTH else _symmetric
         TERMS[_pattern.format(_ends.prefix)] = Entry(partial(_family, _ends), _ends.kinds, _instead)
-for _ends in _ALL:
+for _ends in EVERY_END:
     TERMS[f"{_ends.prefix or 'k'}star"] = Entry(
         partial(star, _ends), _ends.kinds, "istar or ostar" if _ends is BOTH else "kstar"
     )

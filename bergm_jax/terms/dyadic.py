@@ -15,21 +15,21 @@ from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.terms.arguments import (
-    LARGEST_CHANGE,
     Factor,
     choice,
     factor,
     flag,
-    label,
     number,
-    numeric,
-    one_numeric,
+    of_values,
     per_node,
     select,
     with_base,
+    with_keep,
 )
-from bergm_jax.terms.ends import BOTH, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
-from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
+from bergm_jax.terms.attributes import LARGEST_CHANGE, numeric, one_numeric
+from bergm_jax.terms.ends import BOTH, EVERY_END, FIRST_MODE, RECEIVER, SECOND_MODE, SENDER, Ends
+from bergm_jax.terms.term import TERMS, Bare, Block, Entry, Kind, Term
+from bergm_jax.terms.vectors import label
 
 
 class Constant(Term):
@@ -81,6 +81,10 @@ def _sign(action: str, a: Array, b: Array) -> Array:
     return jnp.sign(_difference(action, a, b))
 
 
+def _ends_if_same(a: Array, b: Array) -> Array:
+    return _same(a[0], b[0]) * (a[1:] + b[1:])
+
+
 def _within_reach(a: Array, b: Array) -> Array:
     return (a[:1] <= b[1:]) & (b[:1] <= a[1:])
 
@@ -114,7 +118,7 @@ def meandeg(network: Network) -> Block:
 
 def covariate(name: str, ends: Ends, network: Network, attr: Any) -> Block:
     """The sum of a numeric attribute over the ends of all ties."""
-    names, values = numeric(network, attr)
+    names, values = numeric(network, attr, ends.nodes(network))
     return _pair([f"{name}.{each}" for each in names], values, ends.combine, covariate=True)
 
 
@@ -124,19 +128,41 @@ def category(name: str, ends: Ends, network: Network, attr: Any, base: Any = Non
     return _pair(groups.names(name), groups.indicators(), ends.combine)
 
 
-def activity(name: str, ends: Ends, network: Network, base: Any = None, nodes: Any = -1) -> Block:
-    """The degree of each node but the first."""
+def _actors(name: str, ends: Ends, network: Network, nodes: Any) -> Factor:
+    """Some nodes, each as a level of its own."""
     among = np.flatnonzero(ends.nodes(network))
-    kept = among[select(with_base(nodes, base), list(map(label, network.nodes.index[among])), "the nodes")]
+    ids = list(map(label, network.nodes.index[among]))
+    kept = among[select(of_values(nodes, among + 1.0, among + 1.0), ids, "the nodes")]
     codes = np.full(network.n_nodes, -1)
     codes[kept] = np.arange(len(kept))
-    names = [f"{name}{node + 1}" for node in kept]
-    return _pair(names, Factor(name, names, codes).indicators(), ends.combine)
+    return Factor(name, [f"{name}{node + 1}" for node in kept], codes)
 
 
-def nodematch(network: Network, attr: Any, diff: Any = False, levels: Any = None) -> Block:
+def activity(name: str, ends: Ends, network: Network, base: Any = None, nodes: Any = -1) -> Block:
+    """The out-degree or in-degree of each node but the first."""
+    actors = _actors(name, ends, network, with_base(nodes, base))
+    return _pair(actors.levels, actors.indicators(), ends.combine)
+
+
+def mode_activity(name: str, ends: Ends, network: Network, nodes: Any = -1, *, base: Any = None) -> Block:
+    """The degree of each node of one mode but the first."""
+    return activity(name, ends, network, base, nodes)
+
+
+def sociality(network: Network, attr: Any = None, base: Any = None, levels: Any = None, nodes: Any = -1) -> Block:
+    """The degree of each node but the first; with `attr`, counting only the ties within a level."""
+    if attr is None:
+        if levels is not None:
+            raise FormulaError("levels are those of attr. To pick nodes, use nodes.")
+        return activity("sociality", BOTH, network, base, nodes)
+    actors, groups = _actors("sociality", BOTH, network, with_base(nodes, base)), factor(network, attr, levels)
+    traits = np.column_stack([groups.codes, actors.indicators()])
+    return _pair([f"{name}.{groups.name}" for name in actors.levels], traits, _ends_if_same)
+
+
+def nodematch(network: Network, attr: Any, diff: Any = False, keep: Any = None, levels: Any = None) -> Block:
     """The number of ties between nodes of the same level; with `diff`, one count for each level."""
-    groups = factor(network, attr, levels)
+    groups = factor(network, attr, with_keep(levels, keep))
     if flag(diff, "diff"):
         return _pair(groups.names("nodematch"), groups.indicators(), jnp.multiply)
     return _pair([f"nodematch.{groups.name}"], groups.codes, _same)
@@ -160,9 +186,11 @@ def absdiff(network: Network, attr: Any, pow: Any = 1) -> Block:
 
 def diff(network: Network, attr: Any, pow: Any = 1, dir: Any = "t-h", sign_action: Any = "identity") -> Block:
     """The sum over ties of tail minus head (`dir="h-t"` for the reverse) to the power `pow`, or of its sign if that
-    is 0. `sign.action` comes first: "identity", "abs", "posonly" or "negonly"."""
+    is 0. `sign.action` comes first: "identity", "abs", "posonly" or "negonly". Without direction it must be "abs"."""
     (name, values), power = one_numeric(network, attr), number(pow, "pow", 0)
     dir, action = choice(dir, "dir", _FROM_TAIL), choice(sign_action, "sign.action", _SIGN_ACTIONS)
+    if Kind.of(network) == Kind.UNDIRECTED and action != "abs":
+        raise FormulaError("Without direction a tie has no tail and head. Use absdiff, or sign.action='abs'.")
     if power % 1 and action in ("identity", "negonly"):
         raise FormulaError("A negative difference has no fractional power. Use sign.action='abs' or 'posonly'.")
     parts = [f"diff{label(power) * (power != 1)}", action * (action != "identity"), dir * (action != "abs"), name]
@@ -191,14 +219,35 @@ def relation(network: Network, name: Any) -> np.ndarray:
     return network.relations[name].toarray()
 
 
+def relation_values(network: Network, x: Any, attrname: Any) -> tuple[str, np.ndarray]:
+    """R's name for the relation `x` or its edge attribute `attrname`, and the values.
+
+    As in R, `attrname` merely labels a matrix. A relation of zeros and ones could be a network that lacks the
+    attribute, so it is not taken for one.
+    """
+    values = relation(network, x)
+    if attrname is None:
+        return x, values
+    own = [name.removeprefix(f"{x}.") for name in network.relations if name.startswith(f"{x}.")]
+    if isinstance(attrname, str) and attrname in own:
+        return attrname if isinstance(x, Bare) else f"{x}.{attrname}", relation(network, f"{x}.{attrname}")
+    if not isinstance(attrname, str) or own or np.isin(values, (0, 1)).all():
+        raise FormulaError(
+            f"Relation {x!r} has no numeric edge attribute {attrname!r}. {suggest(attrname, own)}"
+            " To count its ties, leave the attribute out."
+        )
+    return attrname, values
+
+
 def per_dyad(name: str, values: np.ndarray) -> Block:
     term = DyadCovariate(np.pad(values, (0, padded_size(len(values)) - len(values)))[..., None])
     return Block([name], term, dependent=False, covariate=True, traits=np.arange(len(values)))
 
 
-def edgecov(network: Network, x: Any) -> Block:
-    """The sum over ties of a dyadic covariate: one of the network's `relations`."""
-    return per_dyad(f"edgecov.{x}", relation(network, x))
+def edgecov(network: Network, x: Any, attrname: Any = None) -> Block:
+    """The sum over ties of a dyadic covariate: one of the network's `relations`, or its edge attribute `attrname`."""
+    name, values = relation_values(network, x, attrname)
+    return per_dyad(f"edgecov.{name}", values)
 
 
 def hamming(network: Network, x: Any) -> Block:
@@ -210,21 +259,20 @@ def hamming(network: Network, x: Any) -> Block:
     return per_dyad(f"hamming.{x}", 1.0 - 2 * tied)._replace(empty=float(empty), covariate=False)
 
 
-for _build in (edges, density, meandeg, nodematch, absdiff, smalldiff, edgecov, hamming):
+for _build in (edges, density, meandeg, nodematch, absdiff, smalldiff, edgecov, hamming, diff):
     TERMS[_build.__name__] = Entry(_build, Kind.ANY)
-TERMS["diff"] = Entry(diff, Kind.DIRECTED | Kind.BIPARTITE, "absdiff")
-for _prefix, _actor, _ends in (
-    ("node", "sociality", BOTH),
-    ("nodeo", "sender", SENDER),
-    ("nodei", "receiver", RECEIVER),
-    ("b1", "b1sociality", FIRST_MODE),
-    ("b2", "b2sociality", SECOND_MODE),
-):
+for _ends in EVERY_END:
     for _family, _suffix in ((covariate, "cov"), (category, "factor")):
-        _name = _prefix + _suffix
+        _name = _ends.stem + _suffix
         TERMS[_name] = Entry(
             partial(_family, _name, _ends), Kind.ANY if _ends is BOTH else _ends.kinds, f"node{_suffix}"
         )
-    _instead = "sender or receiver" if _ends is BOTH else "sociality"
-    TERMS[_actor] = Entry(partial(activity, _actor, _ends), _ends.kinds, _instead)
+TERMS["sociality"] = Entry(sociality, BOTH.kinds, "sender or receiver")
+for _name, _actor, _ends in (
+    ("sender", activity, SENDER),
+    ("receiver", activity, RECEIVER),
+    ("b1sociality", mode_activity, FIRST_MODE),
+    ("b2sociality", mode_activity, SECOND_MODE),
+):
+    TERMS[_name] = Entry(partial(_actor, _name, _ends), _ends.kinds, "sociality")
 TERMS.update(match=TERMS["nodematch"], nodemain=TERMS["nodecov"])

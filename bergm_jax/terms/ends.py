@@ -15,6 +15,15 @@ class Ends(NamedTuple):
     kinds: Kind
     combine: Callable[[Array, Array], Array]  # of the values at the tail and at the head
 
+    @property
+    def stem(self) -> str:
+        """How the names of the terms of an attribute begin, as in `nodeicov` and `b1cov`."""
+        return self.prefix if self.kinds == Kind.BIPARTITE else f"node{self.prefix}"
+
+    def partners(self, network: Network) -> np.ndarray:
+        """Which nodes can stand at the other end."""
+        return ~self.nodes(network) if self.kinds == Kind.BIPARTITE else self.nodes(network)
+
     def nodes(self, network: Network) -> np.ndarray:
         """Which nodes can stand at these ends."""
         if self.kinds != Kind.BIPARTITE or network.first_mode is None:
@@ -39,3 +48,4 @@ SENDER = Ends("o", Kind.DIRECTED, _tail)
 RECEIVER = Ends("i", Kind.DIRECTED, _head)
 FIRST_MODE = Ends("b1", Kind.BIPARTITE, _tail)
 SECOND_MODE = Ends("b2", Kind.BIPARTITE, _head)
+EVERY_END = BOTH, SENDER, RECEIVER, FIRST_MODE, SECOND_MODE

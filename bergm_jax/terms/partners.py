@@ -11,10 +11,11 @@ from jaxtyping import Array, Float
 from bergm_jax.graph import Direction, Graph, Neighbours, Node, padded_size
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import choice, counts, label
+from bergm_jax.terms.arguments import choice, counts
 from bergm_jax.terms.ends import BOTH, FIRST_MODE, SECOND_MODE, Ends
 from bergm_jax.terms.geometric import curved, fixed_decay, geometric_weights
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
+from bergm_jax.terms.vectors import label
 
 OUT, IN, MUTUAL = Direction.OUT, Direction.IN, Direction.MUTUAL
 # The partners of the pair (a, b) are neighbours of a in the first direction and of b in the second.
@@ -71,7 +72,7 @@ def _block(over: str, ends: Ends, names: list[str], values: np.ndarray, network:
     pairs = 0 if over == "e" else n * (n - 1) // (1 if network.directed else 2)
     through = {FIRST_MODE: (0,), SECOND_MODE: (1,)}.get(ends, (0, 1))
     term = SharedPartners(values, np.diff(values, axis=0), over, TYPES[kind], through)
-    return Block(names, term, empty=pairs * values[0], closure=over != "d")
+    return Block(names, term, empty=pairs * values[0], closure=over != "d" and network.first_mode is None)
 
 
 def _partners(network: Network) -> np.ndarray:
@@ -127,7 +128,7 @@ def _largest(over: str, ends: Ends, network: Network, kind: str) -> int:
 
 for _prefix, _family in (("", distribution), ("gw", weighted)):
     for _over in "edn":
-        _entry = Entry(partial(_family, _over, BOTH), Kind.ANY if _over == "d" else Kind.ONE_MODE, f"{_prefix}dsp")
+        _entry = Entry(partial(_family, _over, BOTH), Kind.ONE_MODE if _over == "e" else Kind.ANY, f"{_prefix}dsp")
         TERMS[f"{_prefix}{_over}sp"] = TERMS[f"d{_prefix}{_over}sp"] = _entry
     for _ends in (FIRST_MODE, SECOND_MODE):
         TERMS[f"{_prefix}{_ends.prefix}dsp"] = Entry(partial(_family, "d", _ends), Kind.BIPARTITE, f"{_prefix}dsp")

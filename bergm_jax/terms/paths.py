@@ -10,7 +10,9 @@ from jaxtyping import Array
 from bergm_jax.errors import FormulaError
 from bergm_jax.graph import Direction, Graph, Neighbours, Node
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import counts, flag, select
+from bergm_jax.terms.arguments import counts, flag, select, with_keep
+from bergm_jax.terms.combinations import WeightedSum
+from bergm_jax.terms.dyadic import edges
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
 OUT, IN = Direction.OUT, Direction.IN
@@ -82,14 +84,41 @@ def m2star(network: Network) -> Block:
     return Block(["m2star"], TwoPaths())
 
 
-def threetrail(network: Network, levels: Any = None) -> Block:
+def threetrail(network: Network, keep: Any = None, levels: Any = None) -> Block:
     """The number of walks along three distinct ties; with direction, of the kinds RRR, RRL, LRR and LRL."""
+    levels = with_keep(levels, keep)
     if not network.directed:
         if levels is not None:
             raise FormulaError("An undirected network has one kind of trail. Leave levels out.")
         return Block(["threetrail"], ThreeTrails(("RRR",)))
     kinds = tuple(_TRAILS[k] for k in select(levels, _TRAILS, "the trails"))
     return Block([f"threetrail.{kind}" for kind in kinds], ThreeTrails(kinds))
+
+
+def _degree_products(name: str, network: Network, scale: float, origin: float = 0.0) -> Block:
+    """The sum over ties of the product of their ends' degrees is that of three-trails, twice two-stars, and ties."""
+    term = WeightedSum((ThreeTrails(("RRR",)), TwoPaths(), edges(network).term), scale * np.array([[1.0, 2, 1]]))
+    return Block([name], term, empty=origin, covariate=True)
+
+
+def _degrees_at_ends(network: Network) -> np.ndarray:
+    if not network.n_ties:
+        raise FormulaError("It takes its scale from the observed ties, and there are none.")
+    return np.bincount(network.ties.ravel())[network.ties]
+
+
+def degcrossprod(network: Network) -> Block:
+    """The sum over ties of the product of their ends' degrees, divided by twice the observed number of ties."""
+    return _degree_products("degcrossprod", network, 1 / _degrees_at_ends(network).size)
+
+
+def degcor(network: Network) -> Block:
+    """The correlation of the degrees at the two ends of a tie. As in R's sampler, the number of ties and the mean and
+    variance of those degrees stay as observed, so for other networks it is only `degcrossprod` on another scale."""
+    degrees = _degrees_at_ends(network)
+    if not (variance := degrees.var()):
+        raise FormulaError("All nodes with a tie have the same degree, so there is no correlation.")
+    return _degree_products("degcor", network, 1 / (network.n_ties * variance), -(degrees.mean() ** 2) / variance)
 
 
 def cycle(network: Network, k: Any, semi: Any = False) -> Block:
@@ -110,3 +139,4 @@ def cycle(network: Network, k: Any, semi: Any = False) -> Block:
 TERMS.update(twopath=Entry(twopath, Kind.ANY), m2star=Entry(m2star, Kind.DIRECTED, "kstar(2)"))
 TERMS["threetrail"] = TERMS["threepath"] = Entry(threetrail, Kind.ANY)
 TERMS["cycle"] = Entry(cycle, Kind.ANY)
+TERMS.update({build.__name__: Entry(build, Kind.SYMMETRIC, "threetrail") for build in (degcrossprod, degcor)})

@@ -8,8 +8,8 @@ from jaxtyping import Array
 from bergm_jax.errors import FormulaError
 from bergm_jax.graph import Graph, Node
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import flag
-from bergm_jax.terms.dyadic import category, edges, nodematch, per_dyad, relation
+from bergm_jax.terms.arguments import flag, with_keep
+from bergm_jax.terms.dyadic import category, edges, nodematch, per_dyad, relation_values
 from bergm_jax.terms.ends import BOTH
 from bergm_jax.terms.term import TERMS, Block, Entry, Kind, Term
 
@@ -43,35 +43,38 @@ class DyadStates(Term):
         return weight * jnp.stack([reverse, upward - reverse, 1 - upward - reverse])
 
 
-def mutual(network: Network, same: Any = None, by: Any = None, diff: Any = False, levels: Any = None) -> Block:
+def mutual(
+    network: Network, same: Any = None, by: Any = None, diff: Any = False, keep: Any = None, levels: Any = None
+) -> Block:
     """The number of dyads with both ties: all, those matching on `same`, or their nodes at each level of `by`."""
     if same is not None and by is not None:
         raise FormulaError("Give same or by, not both.")
     if same is not None:
-        weight = nodematch(network, same, diff, levels)
+        weight = nodematch(network, same, diff, keep, levels)
         stem = "mutual.same" if flag(diff, "diff") else "mutual"
         weight = weight._replace(names=[stem + name.removeprefix("nodematch") for name in weight.names])
     elif by is not None:
-        weight = category("mutual.by", BOTH, network, by, levels=levels)
+        weight = category("mutual.by", BOTH, network, by, levels=with_keep(levels, keep))
     else:
         weight = edges(network)._replace(names=["mutual"])
     return Block(weight.names, Mutual(weight.term), reciprocal=True)
 
 
-def asymmetric(network: Network, attr: Any = None, diff: Any = False, levels: Any = None) -> Block:
+def asymmetric(network: Network, attr: Any = None, diff: Any = False, keep: Any = None, levels: Any = None) -> Block:
     """The number of dyads with exactly one tie; with `attr`, of those whose nodes share a level."""
-    weight = edges(network)._replace(names=[""]) if attr is None else nodematch(network, attr, diff, levels)
+    weight = edges(network)._replace(names=[""]) if attr is None else nodematch(network, attr, diff, keep, levels)
     names = ["asymmetric" + name.removeprefix("nodematch") for name in weight.names]
     return Block(names, Asymmetric(weight.term), reciprocal=True)
 
 
-def dyadcov(network: Network, x: Any) -> Block:
+def dyadcov(network: Network, x: Any, attrname: Any = None) -> Block:
     """A relation's upper triangle, summed over mutual dyads, over those with only i → j for i < j (`utri`), and over
     those with only the reverse (`ltri`). Without direction it equals `edgecov`."""
-    weight = per_dyad(f"dyadcov.{x}", relation(network, x))
+    name, values = relation_values(network, x, attrname)
+    weight = per_dyad(f"dyadcov.{name}", values)
     if not network.directed:
         return weight
-    names = [f"dyadcov.{x}.{state}" for state in ("mutual", "utri", "ltri")]
+    names = [f"dyadcov.{name}.{state}" for state in ("mutual", "utri", "ltri")]
     return Block(names, DyadStates(weight.term), reciprocal=True, covariate=True)
 
 

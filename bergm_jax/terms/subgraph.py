@@ -12,6 +12,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph import Bitset, Direction, Graph, Neighbours, Node, padded_size
+from bergm_jax.graph.views import COMBINE
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad
@@ -28,10 +29,11 @@ class Filtered(Term):
     mask: Bitset
 
     def change(self, graph: Graph, i: Node, j: Node) -> Array:
-        def inside() -> Array:
-            return self.term.change(graph.within(self.mask), i, j)
+        return _only_if(self.allowed.has(i, j) > 0, lambda: self.term.change(graph.within(self.mask), i, j))
 
-        return lax.cond(self.allowed.has(i, j) > 0, inside, lambda: jnp.zeros_like(jax.eval_shape(inside)))
+
+def _only_if(condition: Array, change: Callable[[], Array]) -> Array:
+    return lax.cond(condition, change, lambda: jnp.zeros_like(jax.eval_shape(change)))
 
 
 class ByLevel(Term):
@@ -51,6 +53,8 @@ class Numbering(eqx.Module):
     members: Int[np.ndarray, " part"]  # each one's position in the whole network
     places: Int[np.ndarray, " whole"]  # the inverse; 0 for the nodes outside
     directed: bool = eqx.field(static=True)
+    # Where it has no direction and the whole network has: whether one tie joins two nodes, or only both.
+    joining: Direction = eqx.field(static=True, default=Direction.EITHER)
 
 
 class Part(Graph):
@@ -64,12 +68,14 @@ class Part(Graph):
         return self.numbering.directed
 
     def _outside(self, node: Node, direction: Any) -> Neighbours:
-        return Neighbours(read(self.numbering.members, node), direction if self.directed else Direction.EITHER)
+        return Neighbours(read(self.numbering.members, node), direction if self.directed else self.numbering.joining)
 
     def has(self, i: Node, j: Node) -> Int[Array, ""]:
         i, j = read(self.numbering.members, i), read(self.numbering.members, j)
         found = self.whole.has(i, j)
-        return found if self.directed == self.whole.directed else found | self.whole.has(j, i)
+        if self.directed == self.whole.directed:
+            return found
+        return COMBINE[self.numbering.joining](found, self.whole.has(j, i))
 
     def degree(self, node: Node, direction: Direction | Array = Direction.OUT) -> Int[Array, ""]:
         return self.whole.degree(*self._outside(node, direction))
@@ -93,6 +99,16 @@ class Renumbered(Term):
         if not self.numbering.directed:
             i, j = jnp.minimum(i, j), jnp.maximum(i, j)
         return self.term.change(Part(graph, self.numbering), i, j)
+
+
+class Symmetrized(Term):
+    """A term of the dyads that have either tie, or both. A tie joins its dyad only as the first, or as the second."""
+
+    term: Renumbered
+
+    def change(self, graph: Graph, i: Node, j: Node) -> Array:
+        joins = graph.has(j, i) == int(self.term.numbering.joining == Direction.MUTUAL)
+        return _only_if(joins, lambda: self.term.change(graph, i, j))
 
 
 def tie_set(allowed: np.ndarray, directed: bool) -> Bitset:
@@ -125,17 +141,27 @@ def _places(members: np.ndarray, size: int, outside: int) -> np.ndarray:
     return places
 
 
-def induced(term: Term, members: np.ndarray, directed: bool, allowed: Bitset) -> Term:
-    """`term`, which was built for the subgraph of `members`, as a term of the whole network."""
-    size = allowed.degrees.shape[-1]
+def _lifted(term: Term, members: np.ndarray, numbering: Numbering, directed: bool) -> Renumbered:
+    """`term`, which was built for the subgraph of `members`, on the storage of the whole, which may be `directed`."""
 
     def lifted(mask: Bitset) -> Bitset:
         ties = members[mask.tie_array()]
-        ties = ties if directed == allowed.directed else np.concatenate([ties, ties[:, ::-1]])
-        return Bitset.from_ties(ties, size, allowed.directed)
+        ties = ties if numbering.directed == directed else np.concatenate([ties, ties[:, ::-1]])
+        return Bitset.from_ties(ties, len(numbering.places), directed)
 
-    numbering = Numbering(per_node(members.astype(np.int32)), _places(members, size, 0), directed)
-    return Filtered(Renumbered(_remasked(term, lifted), numbering), allowed, allowed)
+    return Renumbered(_remasked(term, lifted), numbering)
+
+
+def induced(term: Term, members: np.ndarray, directed: bool, allowed: Bitset) -> Term:
+    """`term`, which was built for the subgraph of `members`, as a term of the whole network."""
+    numbering = Numbering(per_node(members.astype(np.int32)), _places(members, allowed.degrees.shape[-1], 0), directed)
+    return Filtered(_lifted(term, members, numbering, allowed.directed), allowed, allowed)
+
+
+def symmetrized(term: Term, joining: Direction, network: Network) -> Term:
+    """`term`, which was built for a network without direction, as a term of the directed one."""
+    nodes = np.arange(network.n_nodes, dtype=np.int32)
+    return Symmetrized(_lifted(term, nodes, Numbering(per_node(nodes), per_node(nodes), False, joining), True))
 
 
 def confined(term: Term, members: np.ndarray, n_nodes: int, directed: bool) -> Term:

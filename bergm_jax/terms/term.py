@@ -15,6 +15,7 @@ from bergm_jax.errors import FormulaError, suggest
 from bergm_jax.graph import Graph, Node
 from bergm_jax.network import Network
 from bergm_jax.terms.absent import ABSENT
+from bergm_jax.terms.calls import bound, r_name
 from bergm_jax.terms.syntax import Expression
 from bergm_jax.terms.values import evaluate
 
@@ -51,6 +52,11 @@ class Block(NamedTuple):
     closure: bool = False  # whether it rewards or penalises closing two-paths
     offset: bool = False  # whether its coefficients are given instead of estimated
     curve: "Curve | None" = None  # for a curved term, how its few coefficients set those of its many statistics
+    sources: tuple[str, ...] = ()  # the statistics or levels that it is made of, where its names do not tell
+
+
+def coefficient_names(block: Block) -> list[str]:
+    return block.names if block.curve is None else block.curve.names
 
 
 class Kind(Flag):
@@ -80,7 +86,10 @@ class Entry(NamedTuple):
 TERMS: dict[str, Entry] = {}
 # The arguments and meaning of the names that the formula itself gives a meaning.
 OPERATORS = {
-    "offset": ("term", "The term, with coefficients that are given to the model and not estimated."),
+    "offset": (
+        "term, which=TRUE",
+        "The term, with coefficients that are given to the model and not estimated: all, or those that `which` picks.",
+    ),
     "F": (
         "formula, filter",
         "The terms on those ties where one dyad-independent statistic is not zero, or passes a comparison:"
@@ -91,18 +100,49 @@ OPERATORS = {
         'The terms on the subgraph of some nodes, `S(~triangle, ~Sex == "F")`, or on the bipartite one of the ties from'
         " one set to another, `S(~edges, (Grade == 9) ~ (Grade > 9))`.",
     ),
+    "NodematchFilter": ("formula, attrname", "The terms on the ties between nodes of the same level."),
+    "Symmetrize": (
+        'formula, rule="weak"',
+        'The terms on a directed network read as undirected. A dyad is tied if it has either tie ("weak" or "max"),'
+        ' both ("strong" or "min"), the one from the earlier node ("upper") or the one from the later ("lower").',
+    ),
+    "Sum": (
+        "formulas, label",
+        'The statistics of several formulas added up one by one, `Sum(list(~kstar(2), -3 ~ triangle), "open")`. The'
+        ' left side of a formula multiplies its statistics: a number, a vector, a matrix, `"sum"` or `"mean"`.',
+    ),
+    "Label": (
+        'formula, label, pos="("',
+        'The terms under other names: `label(name)`, or with `pos` "prepend", "append" or "replace". `label` may be a'
+        ' formula of the names, such as `~paste0(., ".wave1")`.',
+    ),
+    "For": (
+        "formula, ...",
+        'The terms once for each value of the named counters: `For(~absdiff(a, p), a = c("age", "wealth"), p = 1:2)`.',
+    ),
 }
-_OLD_KEYWORDS = {"attrname": "attr", "keep": "levels"}
+# R's older arguments, each with those that override it. A term has the first of them that it takes.
+_SUCCESSORS = {"base": ("levels2", "nodes", "levels"), "keep": ("levels",)}
+
+
+class Bare(str):
+    """A relation's name without quotes, as R users write a matrix or network of their workspace."""
 
 
 def parameters(entry: Entry) -> dict[str, inspect.Parameter]:
-    """A term's arguments under R's names. Python cannot name a parameter `from` or `sign.action`."""
+    """A term's arguments under R's names."""
     _, *own = inspect.signature(entry.build).parameters.values()
-    return {_spelled(parameter.name): parameter for parameter in own}
+    return {r_name(parameter.name): parameter for parameter in own}
 
 
-def _spelled(name: str) -> str:
-    return name.rstrip("_").replace("_", ".")
+def given_arguments(call: Expression, entry: Entry) -> dict[str, Expression]:
+    """The arguments of `call` that take effect, by parameter."""
+    known = parameters(entry)
+    given = bound(call, known.values())
+    for older, successors in _SUCCESSORS.items():
+        if next((name for name in successors if name in known), None) in given:
+            given.pop(older, None)
+    return given
 
 
 def _entry(name: str, network: Network) -> Entry:
@@ -126,27 +166,10 @@ def _unsuited(instead: str, kind: Kind) -> bool:
 def build_term(call: Expression, network: Network) -> Block:
     """The block for one term of a formula, such as `nodematch("Grade", diff=TRUE)`."""
     entry = _entry(call.value, network)
-    known = {name: parameter.name for name, parameter in parameters(entry).items()}
-    accepted = {old: known[new] for old, new in _OLD_KEYWORDS.items() if new in known} | known
-    named = {}
-    for key, value in call.keywords:
-        if _spelled(key) not in accepted:
-            raise FormulaError(f"It has no argument {key!r}. {suggest(key, known)}")
-        if accepted[_spelled(key)] in named:
-            raise FormulaError(f"{key} is given twice.")
-        named[accepted[_spelled(key)]] = value
-    # As in R, arguments without a name fill the places that are left.
-    left = [name for name in known.values() if name not in named]
-    named |= zip(left, call.arguments, strict=False)
-    try:
-        inspect.signature(entry.build).bind(network, **named)
-        if len(call.arguments) > len(left):
-            raise TypeError("too many arguments")
-    except TypeError as error:
-        raise FormulaError(f"{str(error).capitalize()}. It takes: {', '.join(known) or 'no arguments'}.") from None
-    return entry.build(network, **{name: _value(argument, network) for name, argument in named.items()})
+    given = given_arguments(call, entry)
+    return entry.build(network, **{name: _value(argument, network) for name, argument in given.items()})
 
 
 def _value(argument: Expression, network: Network) -> Any:
-    """R users write `edgecov(kin)` for a matrix in their workspace; here a bare name can be a relation."""
-    return argument.value if argument.kind == "name" and argument.value in network.relations else evaluate(argument)
+    is_relation = argument.kind == "name" and argument.value in network.relations
+    return Bare(argument.value) if is_relation else evaluate(argument)

@@ -101,7 +101,7 @@ def triadcensus(network: Network, levels: Any = None) -> Block:
     types = _DIRECTED if network.directed else _UNDIRECTED
     if levels is None:
         kept = np.arange(1, len(types))
-    elif isinstance(levels, tuple) or np.asarray(levels).dtype.kind not in "fi" or np.all(levels < 0):
+    elif isinstance(levels, tuple) or np.asarray(levels).dtype.kind not in "fi" or np.all(np.asarray(levels) < 0):
         kept = np.array(select(levels, types, "the triad census"))
     else:
         kept = counts(levels, "levels")

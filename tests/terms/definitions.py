@@ -123,6 +123,38 @@ def dyad_states(y):
     return [(w * state).sum() for state in (upward * downward, upward * (1 - downward), downward * (1 - upward))]
 
 
+def neighbourhoods(y, prefix, values):
+    """For each node at that end of a tie, the values of its neighbours."""
+    rows = {"i": y.a.T, "b1": y.a[y.first], "b2": y.a[~y.first], "": y.a + y.a.T}.get(prefix, y.a)
+    return [values[row > 0] for row in rows if row.any()]
+
+
+def ranges(y, prefix):
+    return sum(map(np.ptp, neighbourhoods(y, prefix, y.x)))
+
+
+def distinct(y, prefix):
+    return sum(len(set(seen) - {"a"}) for seen in neighbourhoods(y, prefix, y.g))
+
+
+def leaves(y, prefix, centre, level):
+    """For each centre of one level of `h`, the number of its neighbours of one level of `h`."""
+    return y.a[np.ix_((y.first == (prefix == "b1")) & (y.h == centre), y.h == level)].sum(1)
+
+
+def two_stars(y, prefix, centre):
+    ones, twos = leaves(y, prefix, centre, 1), leaves(y, prefix, centre, 2)
+    return comb(ones, 2).sum(), ones @ twos, comb(twos, 2).sum()
+
+
+def triangles_of(a):
+    return np.trace(a @ a @ a) / 6
+
+
+def degree_products(y):
+    return y.over_ties(np.outer(y.out, y.out))
+
+
 EVERY_KIND = {
     "edges": lambda y: y.over_ties(1),
     "density": lambda y: y.over_ties(1) / (y.first.sum() * (~y.first).sum() or y.dyads.sum()),
@@ -145,6 +177,12 @@ EVERY_KIND = {
     "twopath": lambda y: ((y.a @ y.a) * y.dyads).sum(),
     "dsp(0:2)": lambda y: tally(y.shared("d"), range(3)),
     "F(~gwdsp(0.5, TRUE), ~absdiff('x') < 0.25)": lambda y: geometric(y.keep(abs(y.gap) < 0.25).shared("d"), 0.5),
+    "attrcov('h', matrix(c(1, -2, -2, 0.5), 2))": lambda y: y.over_ties(
+        np.array([[1, -2], [-2, 0.5]])[y.h - 1][:, y.h - 1]
+    ),
+    "Sum(list(2 ~ isolates, cbind(1, -1) ~ edges + dsp(0)), 's')": lambda y: (
+        2 * (y.out + y.into == 0).sum() + y.over_ties(1) - (y.shared("d") == 0).sum()
+    ),
     "S(~isolates, ~g != 'b')": lambda y: (lambda z: (z.out + z.into == 0)[y.g != "b"].sum())(y.among(y.g != "b")),
 }
 ONE_MODE = {
@@ -161,6 +199,8 @@ ONE_MODE = {
 SYMMETRIC = {
     "altkstar(2, fixed=TRUE)": lambda y: sum((-0.5) ** (k - 2) * comb(y.out, k).sum() for k in range(2, y.n)),
     "altkstar(0.8, fixed=TRUE)": lambda y: sum((-1.25) ** (k - 2) * comb(y.out, k).sum() for k in range(2, y.n)),
+    # The scales are those of the two ties on which the terms are built, whose ends have the degrees 1, 2, 1 and 2.
+    "degcrossprod + degcor": lambda y: [degree_products(y) / 4, (degree_products(y) / 2 - 1.5**2) / 0.25],
     "concurrentties": lambda y: (y.out - 1)[y.out > 0].sum(),
     "isolatededges": lambda y: y.among(y.out == 1).over_ties(1),
     "threetrail": lambda y: y.trails("RRR"),
@@ -169,6 +209,8 @@ SYMMETRIC = {
 }
 UNDIRECTED = {
     "triadcensus(0:3)": lambda y: y.census,
+    "localtriangle('near')": lambda y: y.keep(y.near).triangles(),
+    "sociality('h', nodes=1:2)": lambda y: y.alike(y.h).out[:2],
     "balance + opentriad": lambda y: [y.triads(1, 3), y.triads(2)],
     "cycle(3:6)": lambda y: y.cycles((3, 4, 5, 6)),
     "gwnsp(2, fixed=TRUE)": lambda y: geometric(y.shared("n"), 2),
@@ -181,6 +223,14 @@ DIRECTED = {
         y.over_ties(values) for values in (y.gap, np.sign(y.gap), np.minimum(-y.gap, 0) ** 3)
     ],
     "sender(nodes=1:2) + receiver(nodes=1:2)": lambda y: [*y.out[:2], *y.into[:2]],
+    "simmelianties": lambda y: (y.a * y.a.T * (y.partners("RTP") > 0)).sum(),
+    "nodecovrange('x')": lambda y: ranges(y, "i") + ranges(y, "o"),
+    "nodefactordistinct('g', -1)": lambda y: distinct(y, ""),
+    "Symmetrize(~edges + triangle('h'))": lambda y: (lambda a: [a.sum() / 2, triangles_of(a * same(y.h))])(
+        np.maximum(y.a, y.a.T)
+    ),
+    "Symmetrize(~degree(1), 'strong')": lambda y: ((y.a * y.a.T).sum(1) == 1).sum(),
+    "Symmetrize(~triangle, 'lower')": lambda y: triangles_of(np.tril(y.a) + np.tril(y.a).T),
     "m2star": lambda y: (y.out * y.into).sum() - y.over_ties(y.a.T),
     "ttriple + ctriple": lambda y: [y.transitive(), y.cyclic()],
     "triadcensus(0:15)": lambda y: [y.census[kind] for kind in TRIADS],
@@ -202,6 +252,7 @@ BIPARTITE = {
     "b1nodematch('g', alpha=0.5, byb2attr='h')": lambda y: [
         matching_paths(y, "b1", alpha=0.5, centres=y.h == level) for level in (1, 2)
     ],
+    "coincidence(c(1, 10))": lambda y: [y.a[31] @ y.a[32], y.a[34] @ y.a[35]],
     "b2nodematch('g', beta=0.5)": lambda y: matching_paths(y, "b2", beta=0.5),
 }
 
@@ -215,6 +266,8 @@ def by_ends(p):
         f"{p}degrange(1, 3, by='h', homophily=TRUE)": lambda y: sum(tally(y.alike(y.h).degrees(p), (1, 2))),
         f"{p or 'k'}star(2:3)": lambda y: [comb(y.degrees(p), k).sum() for k in (2, 3)],
         f"gw{p}degree(0.7, fixed=TRUE)": lambda y: geometric(y.degrees(p), 0.7),
+        f"{node}covrange('x')": lambda y: ranges(y, p),
+        f"{node}factordistinct('g', -1)": lambda y: distinct(y, p),
     }
     if p:
         families[f"{node}cov('x')"] = lambda y: at_ends(y, p, y.x)
@@ -224,6 +277,8 @@ def by_ends(p):
     if p not in ("b1", "b2"):
         return families | {f"{p}degree1.5": lambda y: (y.degrees(p) ** 1.5).sum()}
     return families | {
+        f"{p}starmix(2, 'h', diff=FALSE)": lambda y: [sum(two_stars(y, p, centre)[::2]) for centre in (1, 2)],
+        f"{p}twostar('h', levels2=c(1, 4))": lambda y: [two_stars(y, p, 1)[0], two_stars(y, p, 2)[1]],
         f"{p}mindegree(3)": lambda y: (y.degrees(p) >= 3).sum(),
         f"{p}dsp(0:2)": lambda y: tally(y.shared(p + "d"), range(3)),
         f"gw{p}dsp(0.7, fixed=TRUE)": lambda y: geometric(y.shared(p + "d"), 0.7),

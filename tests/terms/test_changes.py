@@ -39,7 +39,7 @@ def defined(kind, network, adjacency):
 @cache
 def trials(kind, n_dyads):
     rng = np.random.default_rng(1)
-    base = decorated(small_network(N_NODES, [(0, 35)], kind == "directed", FIRST_MODE * (kind == "bipartite")))
+    base = decorated(small_network(N_NODES, [(0, 35), (1, 35)], kind == "directed", FIRST_MODE * (kind == "bipartite")))
     possible = np.concatenate(list(all_dyads(base)))
     possible = possible[np.isin(possible, ACTIVE).all(1)].astype(np.int32)
     networks = [base.with_ties(possible[rng.random(len(possible)) < p]) for p in (0.08, 0.2, 0.4, 0.6)]

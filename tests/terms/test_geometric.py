@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bergm_jax import datasets
+from bergm_jax.model.coefficients import build_coefficients, with_summary
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.terms.geometric import geometric_weights
 from tests.data import small_network
@@ -38,6 +39,15 @@ def test_a_curved_term_counts_ties_by_their_partners_as_r_does():
     network = small_network(7, ties)
     assert statistics("gwesp(0.7)", network) == {"esp#1": 2, "esp#2": 5, "esp#3": 1, "esp#4": 0, "esp#5": 0}
     assert build_blocks("gwesp(0.7)", network)[0][1].curve == (["gwesp", "gwesp.decay"], 0.7)
+
+
+def test_a_curved_altkstar_at_any_lambda_is_the_fixed_one_even_beyond_its_cutoff():
+    network = small_network(60, [(0, 1), (0, 2), (0, 3)])
+    (_, curved), (_, fixed) = build_blocks("altkstar(3) + altkstar(1.5, fixed=TRUE)", network)
+    assert curved.curve == (["altkstar", "altkstar.decay"], np.log(3))
+    assert (curved.names[0], curved.names[-1]) == ("altkstar#2+", "altkstar#31+")
+    eta = build_coefficients([with_summary(curved)], None).eta(np.array([1, np.log(1.5)]))
+    np.testing.assert_allclose(curved.term.increments @ eta[:-1], fixed.term.increments[:, 0], rtol=1e-12)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ moves says how hard to steer.
 import numpy as np
 
 from bergm_jax.model.prior import Prior
+from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import sweep
 from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.state import State
@@ -15,6 +16,7 @@ from bergm_jax.simulate.state import State
 _CHAINS, _RECORDS = 2, 32
 _EPOCHS = 16, 16, 32, 64, 128, 256, 512  # turns, of half a sweep each
 _MEMORY = 0.85
+_LONGEST = 1.0  # step of a curved model's coordinate: a factor of e in a decay
 
 
 def approach(simulator: Simulator, prior: Prior, z: np.ndarray) -> tuple[np.ndarray, list[State]]:
@@ -40,8 +42,20 @@ def approach(simulator: Simulator, prior: Prior, z: np.ndarray) -> tuple[np.ndar
             metric = own.information + jacobian @ (diffusion + 0.02 * local) @ jacobian.T
             visited.append(z + step)
             step = np.linalg.solve(metric, own.gradient - jacobian @ (excess[:, -1].mean(0) - data))
+            step = _straight(model, prior, z, step, diffusion + 0.02 * local)
             z = z + 0.2 * step
         last, centre = centre, np.mean(visited[turns // 2 :], axis=0)
         if (centre - last) @ metric @ (centre - last) < 1 + len(z) / 4:
             break
     return centre, states
+
+
+def _straight(model: Specification, prior: Prior, z: np.ndarray, step: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    """`step`, halved until η moves along it about in a straight line, which with an estimated decay it need not."""
+    while model.mapping.curves and np.isfinite(step).all():
+        start, middle, end = model.mapping.eta(prior.evaluate(z + np.outer([0, 0.5, 1], step))[0])
+        bend, rise = start + end - 2 * middle, end - start
+        if bend @ metric @ bend < 1 + 0.01 * rise @ metric @ rise and np.abs(step).max() < _LONGEST:
+            break
+        step = step / 2
+    return step

@@ -18,7 +18,7 @@ from bergm_jax.infer.phases.weights import Cutoff
 from bergm_jax.infer.refining import DEPARTURE, Piece, alternating
 from bergm_jax.infer.target import Target
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
-from bergm_jax.simulate.mixing import Trace, effective_size
+from bergm_jax.simulate.mixing import Trace, effective_size, uncorrelated
 from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.state import Room, State
 from bergm_jax.simulate.threads import on_cores
@@ -71,15 +71,9 @@ def auxiliary_lengths(trace: Trace) -> tuple[float, float]:
     The log ratio's variance is twice the sum of the autocorrelation times along uncorrelated axes, over the bridge's
     length. About 3 is the most efficient. Ranks are used because rare excursions hardly affect that ratio.
     """
-    _, spreads, axes = np.linalg.svd(_standardised(trace.sample), full_matrices=False)
-    along = _standardised(trace.sample) @ axes[spreads > 1e-6 * spreads.max()].T
-    sizes = effective_size(along.reshape(*trace.excess.shape[:2], -1), "bulk")
-    times = trace.time * trace.size / np.clip(sizes, trace.size, len(along))
+    along = uncorrelated(trace.excess)
+    times = trace.time * trace.size / np.clip(effective_size(along, "bulk"), trace.size, len(trace.sample))
     return trace.time, max(0.65 * times.sum(), trace.time)
-
-
-def _standardised(sample: np.ndarray) -> np.ndarray:
-    return (sample - sample.mean(0)) / np.maximum(sample.std(0), 1e-12)
 
 
 class ExchangeChains:

@@ -1,36 +1,63 @@
 """The exchange algorithm for a joint model, with proposals that tabulated likelihoods guide.
 
-A move is one step of Hamiltonian Monte Carlo on the posterior that the tables give. That step is reversible, so
-accepting it by the exchange ratio over the tables' ratio leaves the true posterior invariant, however wrong they are
-(Liu 2001, the surrogate transition). Their error costs acceptance alone.
+A move is a reversible one on the posterior that the tables give: a few steps from a mixture that is fitted to it, or in
+many dimensions a step of Hamiltonian Monte Carlo. So accepting it by the exchange ratio over the tables' ratio leaves
+the true posterior invariant, however wrong they are (Liu 2001, the surrogate transition). Their error costs acceptance
+alone.
 """
 
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from bergm_jax.errors import ConvergenceError
 from bergm_jax.graph.xla import host
-from bergm_jax.infer.exchange import Auxiliary, Refresh, log_likelihood_ratio, refresh
+from bergm_jax.infer.exchange import Auxiliary, Refresh, log_likelihood_ratio, propose, refresh
 from bergm_jax.infer.exchange_run import auxiliary_lengths
-from bergm_jax.infer.explorer import Explorer
+from bergm_jax.infer.explorer import Explorer, MixtureExplorer, Unsuited
+from bergm_jax.infer.importance import MAX_COMPONENTS
 from bergm_jax.infer.joint import Density, Frame, Joint
-from bergm_jax.infer.member import Member, Plan
+from bergm_jax.infer.member import Member, Plan, naming
+from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.refining import NEVER_MIXED, lags
 from bergm_jax.infer.stacking import Group, grouped
 from bergm_jax.infer.tabulated import Link
 from bergm_jax.infer.vectorising import vmappable
 from bergm_jax.model.density import Numbers, features
+from bergm_jax.simulate.mixing import uncorrelated
+from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.state import State
 
 # A table that only guides may be rough, and past a few parameters a bank guides worse than a parabola.
 GUIDANCE = Plan(networks=0, thinness=0.1, bank_limit=8, one_chain=True)
 _LEAST_ACCEPTANCE = 0.45
 _MAX_DENSE = 128
+_FEW_DIMENSIONS = 15  # up to which a mixture is tried
+_TRIES = 8  # steps from a mixture in one move, after which nearly every move has left its start
+_TRIALS, _MAX_TRIPLINGS = 192, 3  # auxiliary networks that check a burn-in, and how often it may be lengthened
+_HOPELESS = -50.0  # a log ratio at which a move is refused whatever its auxiliary network would have grown to
+_OUTGROWN = (
+    "An auxiliary network grew to many times the data's size at coefficients that the posterior may hold. Give the"
+    " coefficients tighter priors, or the Model a taper."
+)
+
+
+def _care(simulator: Simulator, natural: np.ndarray, burn: float) -> int:
+    """The factor on `burn` after which chains at these parameters get hardly further from the data by running on."""
+    for care in 3 ** np.arange(_MAX_TRIPLINGS + 1):
+        excess = simulator.run([simulator.start()] * len(natural), natural, int(care * burn), 3, resumable=False).excess
+        moves = (excess - simulator.home.excess)[:, [0, 2]][..., simulator.model.holdable].swapaxes(0, 1)
+        if not lags(np.abs(np.dstack([moves, uncorrelated(moves)]))):
+            return int(care)
+    raise ConvergenceError(NEVER_MIXED)
 
 
 class Site(NamedTuple):
@@ -42,15 +69,21 @@ class Site(NamedTuple):
     metric: Float[Numbers, "natural natural"]  # in which such a move has length 1
 
     @classmethod
-    def of(cls, member: Member, centre: np.ndarray) -> "Site":
-        pilot, bank = member.pilot, member.bank
+    def of(cls, member: Member, points: np.ndarray) -> "Site":
+        """`points` are posterior draws of the network's parameters."""
+        pilot, bank, centre = member.pilot, member.bank, np.median(points, axis=0)
         assert pilot is not None and pilot.trace is not None and bank is not None
         simulator, (burn, bridge) = pilot.simulator, auxiliary_lengths(pilot.trace)
-        # No second chain checks these lengths, so the burn-in is twice the one that `Model.fit` starts with.
-        auxiliary = Auxiliary(simulator.chain, simulator.start(), np.int32(2 * burn), np.int32(1.5 * bridge))  # type: ignore[arg-type]
+        natural = member.link(member.rng.choice(points, _TRIALS))
+        with naming(member.name):
+            care = _care(simulator, natural, 2 * burn)
+        # Traced code cannot start again with more room.
+        simulator.room = simulator.room.ample(member.model.network)
+        lengths = np.array([2 * care * burn, 1.5 * care * bridge], np.int32)
+        auxiliary = Auxiliary(simulator.chain, simulator.start(), *lengths)
         imputation = None
         if pilot.given is not None and simulator.imputer is not None:
-            imputation = Refresh(simulator.imputer.chain, np.int32(2 * pilot.given.time))  # type: ignore[arg-type]
+            imputation = Refresh(simulator.imputer.chain, np.int32(2 * care * pilot.given.time))  # type: ignore[arg-type]
         metric = np.cov(bank.features.T, aweights=bank.weights(member.link(centre)), ddof=0) / (2 * member.size)
         return jax.device_get(cls(auxiliary, imputation, member.link, metric))
 
@@ -85,6 +118,7 @@ class Guide(NamedTuple):
     time: Float[Numbers, ""]  # of a typical trajectory
     members: np.ndarray  # the networks that are simulated
     sites: list[Group[Site]]
+    mixture: Mixture | None  # that takes the place of trajectories
 
 
 class GuidedState(NamedTuple):
@@ -96,7 +130,7 @@ class GuidedInfo(NamedTuple):
     acceptance_rate: Float[Array, ""]
     is_accepted: Bool[Array, ""]
     is_divergent: Bool[Array, ""]
-    overflowed: Bool[Array, ""]  # an auxiliary network grew to several times the data's size, so the move was refused
+    overflowed: Bool[Array, ""]  # an auxiliary network outgrew its storage, in a move that was hopeless anyway
 
 
 def tune(
@@ -107,27 +141,49 @@ def tune(
     progress: Progress | None = None,
 ) -> tuple[Guide, np.ndarray]:
     """The kernel, and draws to start from."""
+    frame, progress = Frame.unit(start, min(len(start), _MAX_DENSE)), progress or Progress(1, False)
+    explorer: Explorer
     with host():
-        explorer = Explorer(joint, members, Frame.unit(start, min(len(start), _MAX_DENSE)), 4, GUIDANCE, rng)
-        explorer.anchor(Progress(1, False) if progress is None else progress)
-        explorer.sample(1, adapt=True)
-        sample = explorer.sample(1)
-        simulated = [(k, member) for k, member in enumerate(members) if not member.is_exact]
-        sites = grouped([Site.of(member, sample.points(k, member.width).mean(0)) for k, member in simulated])
-    time = max(2.0, 0.5 * explorer.step_size * sample.stats["n_steps"].mean())
-    places = np.array([k for k, _ in simulated], int)
-    guide = Guide(explorer.density, explorer.frame, np.asarray(explorer.step_size), np.asarray(time), places, sites)
-    return guide, np.concatenate(sample.z)
+        try:
+            if len(start) > _FEW_DIMENSIONS:
+                raise Unsuited
+            explorer = own = MixtureExplorer(joint, members, frame, GUIDANCE, rng)
+            sample, mixture, time = own.anchor(progress), own.proposal.padded(MAX_COMPONENTS), 0.0
+        except Unsuited:
+            explorer = Explorer(joint, members, frame, 4, GUIDANCE, rng)
+            explorer.anchor(progress)
+            explorer.sample(1, tune=True)
+            sample, mixture = explorer.sample(1), None
+            time = max(2.0, 0.5 * explorer.step_size * sample.stats["n_steps"].mean())
+        places = np.flatnonzero([not member.is_exact for member in members])
+        sites = grouped([Site.of(members[k], sample.points(k, members[k].width)) for k in places.tolist()])
+    tuning = np.asarray(explorer.step_size), np.asarray(time)
+    return Guide(explorer.density, explorer.frame, *tuning, places, sites, mixture), np.concatenate(sample.z)
+
+
+def _from_mixture(key: PRNGKeyArray, guide: Guide, z: Array, reach: Array) -> Array:
+    def advance(carry: tuple[Array, Array], key: PRNGKeyArray) -> tuple[tuple[Array, Array], None]:
+        assert guide.mixture is not None
+        for_move, for_decision = jax.random.split(key)
+        moved, log_hastings = propose(for_move, carry[0], guide.mixture, reach)
+        value = log_density(moved)
+        accepted = -jax.random.exponential(for_decision) < value - carry[1] + log_hastings
+        return jax.tree.map(partial(jnp.where, accepted), (moved, value), carry), None
+
+    log_density = jax.jit(guide.density.__call__)
+    return lax.scan(advance, (z, log_density(z)), jax.random.split(key, _TRIES))[0][0]
 
 
 def _propose(key: PRNGKeyArray, guide: Guide, z: Array, reach: Array) -> tuple[Array, Array]:
     """The next point of the guide's own chain, and whether it diverged."""
-    import blackjax
-
     for_move, for_jitter = jax.random.split(key)
     frame, (shorter, longer, doubt) = guide.frame._replace(centre=z), jax.random.uniform(for_jitter, (3,))
     # A guide that needs shorter moves is worst in the tails, from which only much shorter ones lead back.
     reach = reach ** (3 * doubt)
+    if guide.mixture is not None:
+        return _from_mixture(for_move, guide, z, reach), jnp.bool_(False)
+    import blackjax
+
     # Now and then a much shorter step gets into a funnel's neck, or out of it.
     time, size = reach * guide.time * (0.7 + 0.6 * longer), guide.step_size * 0.8 * 0.15 ** (shorter**2)
     steps = jnp.ceil(time / size).astype(jnp.int32)
@@ -170,6 +226,7 @@ def step(
     proposed, is_divergent = _propose(for_move, guide, z, jnp.asarray(reach))
     current, new = jax.vmap(guide.density.joint.evaluate)(jnp.stack([z, proposed])).parameters
     log_ratio, overflowed, completed = _log_ratio(for_networks, guide, state.completed, current, new)
+    log_ratio = eqx.error_if(log_ratio, overflowed & (log_ratio > _HOPELESS), _OUTGROWN)
     chance = jnp.where(overflowed, 0, jnp.nan_to_num(jnp.exp(jnp.minimum(log_ratio, 0))))
     moved = (proposed != z).any()
     accepted = moved & (jax.random.uniform(for_decision) < chance)

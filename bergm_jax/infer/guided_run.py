@@ -70,7 +70,9 @@ def sample_guided(
         diagnosis = Diagnosis.of(reported(values))
         progress.report("exchange algorithm", diagnosis.ess.min())
         if diagnosis.is_done(ess):
-            return Draws("exchange" if guide.sites else "hmc", values, stats, {})
+            return Draws(
+                "exchange" if guide.sites else "hmc" if guide.mixture is None else "independence", values, stats, {}
+            )
         if diagnosis.ess.min() < 0.003 * stats["accepted"].size - 20 or diagnosis.ess.min() > 20 * max(ess, 400):
             raise diagnosis.failure(names, ess)
         blocks = int(stats["accepted"].shape[1] * min(diagnosis.more(ess), 1) / _BLOCK) + 1

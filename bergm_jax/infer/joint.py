@@ -8,11 +8,13 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from bergm_jax.infer.stacking import Group
 from bergm_jax.infer.tabulated import Table, bucketed
 from bergm_jax.model.density import Numbers, namespace
+
+_CLIFF = 500.0  # nats: half of the error in energy that BlackJAX calls a divergence
 
 
 class Point(NamedTuple):
@@ -45,6 +47,17 @@ class Density(NamedTuple):
         for places, tables in self.tables:
             log_density -= jax.vmap(Table.log_normaliser)(tables, _rows(parameters, places, tables)).sum()
         return log_density
+
+    def is_cut_off(self, points: Float[Array, "points dimensions"]) -> Bool[Array, ""]:
+        """Whether another phase rules out one of these. The density has a cliff there, at which diverging is right."""
+
+        def loss(z: Array) -> Array:
+            parameters = self.joint.evaluate(z).parameters
+            cut = (group for group in self.tables if group.stacked.phases is not None)
+            return sum((jax.vmap(Table.cut)(t, _rows(parameters, at, t)).sum() for at, t in cut), jnp.zeros(()))
+
+        is_inexact = any(group.stacked.phases is not None for group in self.tables)
+        return (jax.vmap(loss)(points) > _CLIFF).any() if is_inexact else jnp.bool_(False)
 
     def approximated(self, parameters: Float[Array, "networks width"]) -> Float[Array, ""]:
         """The sum of log Z, other phases aside, over the networks whose tables are not exact."""

@@ -25,7 +25,7 @@ _TINY = 36
 class Pilot(NamedTuple):
     simulator: Simulator
     held: Location  # the mode of the tethered model
-    search: Search | None  # for other phases; None if the chains, or umbrella windows, reach them all
+    search: Search | None  # for other phases; None if umbrella windows reach them all
     points: np.ndarray  # rough posterior draws
     trace: Trace | None  # the chain at their centre; None if it does not visit all that matters, so a ladder must
     given: Trace | None = None  # the chain over the unobserved dyads
@@ -50,7 +50,7 @@ def prepare(
     points, is_tapered = held.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
     needs_ladder = Pilot(simulator, held, None, points[:2000], None, held.given)
-    search = Search(simulator, held, model.natural(theta[:2000], weakest * model.tau))
+    search = Search(simulator, held, model.natural(theta, weakest * model.tau))
     simulator, survival = search.simulator, search.survival(model.natural(theta))
     if survival.mean() < LEAST_SHARE:
         winner = search.winner(model.natural(theta.mean(0)))
@@ -89,7 +89,10 @@ def _roaming(simulator: Simulator, prior: Prior, held: Location, weakest: float)
             return None
     slowest = max(each.trace.time for each in found)
     trace = found[0].trace._replace(time=slowest, size=found[0].trace.size * found[0].trace.time / slowest)
-    return Pilot(simulator, held, None, found[0].posterior.draw(simulator.rng, 2000), trace, found[0].given)
+    # Far out in a wide posterior the phases are apart after all.
+    points = found[0].posterior.draw(simulator.rng, 2000)
+    search = Search(simulator, held, model.natural(prior.evaluate(points)[0], weakest * model.tau), steers=False)
+    return Pilot(simulator, held, search, points, trace, found[0].given)
 
 
 def _release(

@@ -19,6 +19,10 @@ _MAX_TRIPLINGS = 3
 DEPARTURE = "departure"
 # Of that distance, against a burn-in three times as long. One autocorrelation time gives 0.93, and half gives 0.8.
 _LEAST_DEPARTURE = 0.85
+NEVER_MIXED = (
+    f"The result still moved when the network chains were made {3 ** (_MAX_TRIPLINGS + 1)} times as long as their speed"
+    " suggests: they do not mix. Pass taper=Taper() to Model, or a stronger taper."
+)
 
 type Piece = tuple[np.ndarray, dict[str, np.ndarray]]  # positions and sample statistics, by chain and draw
 
@@ -94,7 +98,4 @@ def sample_refined(
         else:
             stats = {name: values[-chains:] for name, values in stats.items()}
             return Draws(runner.method, runner.target.variables(draws[-chains:]), stats, runner.settings(), shared)
-    raise ConvergenceError(
-        f"The posterior still moved when the network chains were made {3 ** (_MAX_TRIPLINGS + 1)} times as long as"
-        " their speed suggests: they do not mix. Pass taper=Taper() to Model, or a stronger taper."
-    )
+    raise ConvergenceError(NEVER_MIXED)

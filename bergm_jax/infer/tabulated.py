@@ -105,6 +105,12 @@ class Table(NamedTuple):
             log_z = self.phases.log_z(self._linked(x), log_z)
         return log_z - (0 if self.given is None else self.given._log_z(x))
 
+    def cut(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
+        """What other phases take from the log-likelihood."""
+        assert self.phases is not None
+        own = self._log_z(x)
+        return self.phases.log_z(self._linked(x), own) - own
+
     def expand(self, x: np.ndarray) -> Quadratic:
         """−`own` near `x`, on the host, with a curvature that is made non-negative."""
         logits, extra = self.logits(x), self.parabola or Parabola.zero(len(x))

@@ -51,7 +51,8 @@ class Unknowns:
         columns = {name: self._nodes[name].tolist() for name in self._choices}
         for (name, node), value in zip(self.cells, values, strict=True):
             columns[name][node] = value
-        return dataclasses.replace(self._network, _nodes=self._nodes.assign(**columns))
+        ordered = {name: self._nodes[name].dtype for name in columns if self._nodes[name].dtype == "category"}
+        return dataclasses.replace(self._network, _nodes=self._nodes.assign(**columns).astype(ordered))
 
 
 def _choices(column: pd.Series, given: Any) -> tuple[list[Any], np.ndarray]:

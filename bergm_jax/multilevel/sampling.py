@@ -74,7 +74,7 @@ def _trial(explorer: Explorer, ess: float, progress: Progress) -> tuple[Sample, 
     """First draws from a tuned sampler whose banks are large enough, and the variances that these add."""
     while True:
         explorer.anchor(progress)
-        explorer.sample(1, adapt=True)
+        explorer.sample(1, tune=True)
         progress.report("NUTS")
         sample = explorer.sample(-(-int(np.clip(2 * ess, 800, 2000)) // (BLOCK * len(explorer.positions))))
         shared, own = _simulation_variance(explorer.members, sample)
@@ -107,9 +107,7 @@ def sample_population(
     explorer = Explorer(population, members, frame, chains, plan, rng)
     for explorer.goal in (0.8, 0.95, 0.99):
         sample, shared, own = _trial(explorer, ess, progress)
-        # Where another phase takes over, the likelihood falls off a cliff. Diverging there is the right answer.
-        has_cliffs = any(member.pilot is not None and member.pilot.phases is not None for member in members)
-        while has_cliffs or sample.stats["diverging"].mean() <= _MAX_DIVERGING:
+        while sample.stats["diverging"].mean() <= _MAX_DIVERGING:
             values = {name: each.astype(float) for name, each in sample.values.items()}
             top = Diagnosis.of(values["population"], 1 / shared)
             progress.report("NUTS", top.ess.min())

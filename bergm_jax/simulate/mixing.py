@@ -24,12 +24,19 @@ def effective_size(draws: Float[np.ndarray, "chains draws series"], method: str 
     return size
 
 
+def uncorrelated(draws: Float[np.ndarray, "chains draws series"]) -> Float[np.ndarray, "chains draws axes"]:
+    """Along the principal axes of their correlations. Axes with no more spread than rounding gives are left out."""
+    standard = (draws - draws.mean((0, 1))) / np.maximum(draws.std((0, 1)), 1e-12)
+    _, spreads, axes = np.linalg.svd(np.concatenate(standard), full_matrices=False)
+    return standard @ axes[spreads > 1e-3 * spreads.max()].T
+
+
 class Trace(NamedTuple):
     """Chains at one value of the parameters."""
 
     states: list[State]
     excess: Float[np.ndarray, "chains records statistics"]
-    time: float  # steps per independent network, by the slowest statistic
+    time: float  # steps per independent network, by the slowest statistic or principal axis
     size: float  # independent networks in all
     mixed: bool
 
@@ -64,7 +71,8 @@ def settle(
     while True:
         states, excess, _ = simulator.run(states, natural, int(thin), records + records // 3)
         excess = excess[:, -records:]
-        size = min(effective_size(excess[..., watched]).min(), kept)
+        # Statistics that rise together can each mix fast while the small difference between them is slow.
+        size = min(effective_size(np.dstack([excess[..., watched], uncorrelated(excess[..., watched])])).min(), kept)
         time = int(thin) * kept / size
         work = int(thin) * kept / wanted
         if size >= wanted or work > slowest * max(sweep(simulator), 100):

@@ -14,6 +14,7 @@ from bergm_jax.graph.xla import on_cpu, read, write
 from bergm_jax.network import Network
 
 _MAX_TIES = 2_000_000  # that a chain may always reach in a network too large for bits
+_CHEAP = 1 << 16  # ties, whose list takes less time to copy than a thousand steps
 
 
 class Toggle(NamedTuple):
@@ -94,6 +95,12 @@ class Room(NamedTuple):
     def holds(self, network: Network, ties: int) -> bool:
         needed = Lists.pool_for(ties // 2, padded_size(network.n_nodes), network.directed)
         return ties < (self.ties or np.inf) and needed <= (self.pool or np.inf)
+
+    def ample(self, network: Network) -> "Room":
+        """For a run that cannot be repeated: room for every tie if that is cheap to copy, else twice as much."""
+        if network.n_dyads < _CHEAP:
+            return Room(self.ties and max(self.ties, 1 << network.n_dyads.bit_length()), None)
+        return Room(self.ties and 2 * self.ties, self.pool and 2 * self.pool)
 
     def larger(self, network: Network) -> "Room":
         if self.pool is None or padded_size(network.n_nodes) <= MAX_BITSET:

@@ -21,9 +21,10 @@ type Points = Float[np.ndarray, "points parameters"]
 # what is left lies more than three standard errors from them.
 LEAST_SHARE = 0.0015
 _NEGLIGIBLE = 0.003  # a share of the posterior whose loss moves a mean by about 0.01 sd
+_POINTS = 2000  # of the posterior, at which phases are weighed
 _WIDENING = 1.5  # phases are sought this far beyond the rough posterior
 _ROUGH, _FINE = 3.0, 0.4  # nats: the first and the least error to which the data's own weight is measured
-_NEAR = 4.0  # a bound is on the data's own phase if its statistics lie within about so many sds of the data
+_NEAR = 4.0  # sds from the data, for each coefficient, within which a bound is on the data's own phase
 _DIP = 7.0  # the factor by which a valley must be below the peak beyond it, or chains cross it by themselves
 _SELDOM = 1e-7  # a share of networks that no chain reaches, so that a wall need stand no further out
 # The total variation between the posteriors that the way out and the way back give. Their midpoint is far closer
@@ -46,17 +47,18 @@ class Search:
     `simulator` has walls that keep its chains out of the phases that steering has measured.
     """
 
-    def __init__(self, simulator: Simulator, held: Location, natural: Points) -> None:
+    def __init__(self, simulator: Simulator, held: Location, natural: Points, steers: bool = True) -> None:
         self.simulator, self._held = simulator, held
         self._serious, self._profiles = Bounds.none(natural.shape[1]), Profiles.none(natural.shape[1])
-        self._is_near = np.zeros(1, bool)  # which of the bounds may be on the data's own phase
         # Log Z at `held.natural` with its error; a value that it surely passes; and the efforts left to raise that.
         self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
         self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
         model = simulator.model
         if model.dependent.any():
-            self._bound(natural, natural.mean(0)[None])
-            for axis in np.flatnonzero(model.dependent & model.holdable & ~model.reciprocal & (model.tau == 0)):
+            self._bound(natural[:_POINTS], natural.mean(0)[None])
+            for axis in np.flatnonzero(
+                model.dependent & model.holdable & ~model.reciprocal & (model.tau == 0) & steers
+            ):
                 self._steer(int(axis), natural)
             self._sharpen(natural)
 
@@ -64,9 +66,7 @@ class Search:
     def phases(self) -> Phases | None:
         if len(self._serious.entropy) == 1 and not len(self._profiles.features):
             return None
-        # The margin keeps noise from overruling the simulations where a bound is on the data's own phase.
-        margin = np.where(self._is_near, 0.5 + 2 * self._error, 0)
-        return Phases(self._serious, self._profiles).raised(-self._level - margin)
+        return Phases(self._serious, self._profiles).raised(-self._level)
 
     def survival(self, natural: Points, shift: float = 0.0) -> Float[np.ndarray, " points"]:
         """Roughly the factor by which other phases cut the likelihood, were the data's own heavier by `shift`."""
@@ -86,7 +86,7 @@ class Search:
 
     def cover(self, natural: Points) -> bool:
         """Look further if these posterior draws reach beyond the search so far. Says if that cuts some of them off."""
-        natural = natural[:: 1 + len(natural) // 2000]
+        natural = natural[:: 1 + len(natural) // _POINTS]
         is_beyond = np.ones(len(natural), bool)
         for centre, standardise, radius in self._regions:
             is_beyond &= np.linalg.norm((natural - centre) @ standardise, axis=1) > radius
@@ -124,6 +124,8 @@ class Search:
         best = (bounds.values(wide) - self._near_data(wide)[:, None]).max(0)
         # How many nats a bound gains over one posterior sd sets how well the data's own weight must be known.
         slope = np.sqrt(((bounds.features @ covariance) * bounds.features).sum(1))
+        # A bound on the data's own phase knows no more than the chains do, and its noise could overrule them.
+        best[slope < _NEAR * len(model.names) ** 0.5] = -np.inf
         while self._annealings and (best > self._floor).any():
             steps = self._annealings.pop(0) * held.trace.time
             self._floor = max(self._floor, origin_bound(model) + least_log_z(simulator, held.natural, steps))
@@ -131,7 +133,6 @@ class Search:
             self._measure(max(0.03 * slope[best > self._floor].min(), _ROUGH))
         serious = best > max(self._floor, self._level - 3 * self._error)
         self._serious = Bounds.joined([self._serious, Bounds(bounds.features[serious], bounds.entropy[serious])])
-        self._is_near = np.append(self._is_near, slope[serious] < _NEAR * len(model.names) ** 0.5)
 
     def _measure(self, tolerance: float) -> None:
         held, origin = self._held, origin_bound(self.simulator.model)
@@ -140,6 +141,7 @@ class Search:
 
     def _sharpen(self, natural: Points) -> None:
         """Measure the data's own weight until its error no longer moves the place where a bound takes over."""
+        natural = natural[: int(_POINTS / max(self.survival(natural[:_POINTS]).mean(), 0.1))]
         # There is no such place where nearly all is overruled, or where umbrella sampling will take over.
         least = 0.98 if self.simulator.model.tau.any() else LEAST_SHARE
         while _FINE < self._error < np.inf and self.survival(natural, 3 * self._error).mean() > least:
@@ -153,8 +155,9 @@ class Search:
         weights = self.survival(natural)
         if weights.mean() < LEAST_SHARE:
             return
-        weights, simulator = weights / weights.sum(), self.simulator
-        steering, effort, last = Steering(simulator, weights @ natural, axis, self._held.trace), 1, None
+        simulator = self.simulator
+        natural = simulator.rng.choice(natural, _POINTS, p=weights / weights.sum())
+        steering, effort, last = Steering(simulator, natural.mean(0), axis, self._held.trace), 1, None
         is_walled = [True, True]
         while True:
             # A side with no other phase needs only its networks near the data.
@@ -162,15 +165,12 @@ class Search:
             out, back, both = (steering.profile(walks, ways) for ways in ([0], [1], [0, 1]))
             # A hasty walk forms several small hubs in place of one large, so even the way back may be twice too dear.
             hopeful = back._replace(log_weights=(back.log_weights - back.features @ steering.natural) / 2)
-            if (wall := self._wall(hopeful if effort == 1 else back, axis, natural, weights)) is None:
+            if (wall := self._wall(hopeful if effort == 1 else back, axis, natural)) is None:
                 return
             is_walled = np.isfinite(wall.limits).tolist()
-            wall = self._wall(both, axis, natural, weights) or wall._replace(profile=both)
-            kept = [
-                weights * (each.shares(natural) @ ~wall._replace(profile=each).outside(axis))
-                for each in (out, back, both)
-            ]
-            is_clear = kept[0].sum() < LEAST_SHARE or kept[1].sum() > 1 - _NEGLIGIBLE
+            wall = self._wall(both, axis, natural) or wall._replace(profile=both)
+            kept = [each.shares(natural) @ ~wall._replace(profile=each).outside(axis) for each in (out, back, both)]
+            is_clear = kept[0].mean() < LEAST_SHARE or kept[1].mean() > 1 - _NEGLIGIBLE
             gap = 0.0 if is_clear else _distance(kept[0], kept[1])
             is_spent = 4 * sum(walk.excess[..., 0].size for walk in walks) * steering.trace.time / 16 > _STEERING_STEPS
             drift = np.inf if last is None else _distance(last, kept[2])
@@ -194,9 +194,9 @@ class Search:
         earlier = self._profiles if len(self._profiles.features) else [np.zeros((0, *part.shape)) for part in own]
         self._profiles = Profiles(*(np.concatenate([old, [new]]) for old, new in zip(earlier, own, strict=True)))
 
-    def _wall(self, profile: Profile, axis: int, natural: Points, weights: np.ndarray) -> _Wall | None:
+    def _wall(self, profile: Profile, axis: int, natural: Points) -> _Wall | None:
         """In the valleys between the data and the phases on either side; None if there is none that matters."""
-        shares, values = weights @ profile.shares(natural), profile.features[:, axis]
+        shares, values = profile.shares(natural).mean(0), profile.features[:, axis]
         sample, limits = self._held.trace.sample[:, axis], np.array([-np.inf, np.inf])
         for side, sign in enumerate((-1, 1)):
             nearest = max(sign * self._held.data[axis], 0, sign * sample.mean()) + 3 * sample.std()

@@ -18,9 +18,11 @@ from bergm_jax.simulate.state import State
 BINS = 256
 _STAGES = 32  # of one leg, at the least effort
 _GROWTH = 0.3, 0.12  # of the distance from the data, in one leg: before a structure has begun to grow, and after
-_SAVING = 6.0  # nats by which the force, over the whole way, must fall short of its mean to be told from noise
+# The force has fallen below its mean, beyond noise, if that saves so many nats plus this share over the whole way.
+_SAVING, _SAVED_SHARE = 6.0, 0.15
 _WIDEST = 0.05  # a spring, as a share of that distance. A softer one would not hold a growing hub still.
-_REACH = 2.5  # ties for each node that a walk may add or remove: enough for two hubs, or a clique of √(5 n)
+# A walk may double the ties, as it may before a hub forms, and add so many for each node: enough for two hubs.
+_REACH = 2.5
 _MAX_LEGS, _IDLE_LEGS = 60, 3
 _WINDOWS = 1500  # at most, by which records are weighted
 
@@ -87,10 +89,10 @@ class Steering(NamedTuple):
             force, place, cost = forces[last].mean(), place + move, cost + forces.mean() * move
             idle = (idle + 1) * (move / stride < 0.1)
             width = min(width * (1.5 if move / stride > 0.6 else 0.7), spread + _WIDEST * abs(place - origin))
-            saving = cost - force * (place - origin)
-            if (is_growing and saving < 0) or abs(len(states[0].tie_array()) - ties) > _REACH * network.n_nodes:
+            saving = cost - forces.mean() * (place - origin)
+            if (is_growing and saving < -_SAVING) or abs(len(states[0].tie_array()) - ties) > ties + _REACH * network.n_nodes:
                 break
-            is_growing = bool(is_growing or saving > _SAVING)
+            is_growing = bool(is_growing or saving > _SAVING + _SAVED_SHARE * abs(cost))
         windows = np.concatenate(legs)
         excess = np.stack([np.concatenate(out, axis=1), self._leg(states, windows[::-1])[1][:, ::-1]])
         pulled, steps = features(excess[..., [self.axis]]), np.diff(windows, axis=0)

@@ -10,20 +10,21 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.api.fit import Fit
-from bergm_jax.errors import InputError
+from bergm_jax.errors import ConvergenceError, InputError
 from bergm_jax.files import PathLike, writable
 from bergm_jax.infer.attributes import sample_with_unknowns
-from bergm_jax.infer.degeneracy import chains_from_afar, prior_networks
+from bergm_jax.infer.census import MAX_DYADS
+from bergm_jax.infer.degeneracy import chains_from_afar
+from bergm_jax.infer.drawing import Phase, at_one, by_census, check_phase
 from bergm_jax.infer.locate import centre_taper, hold
 from bergm_jax.infer.maximum import mple
 from bergm_jax.infer.mle import mle, taper_path
-from bergm_jax.infer.posterior import Method, sample_posterior
-from bergm_jax.infer.predictive import networks
+from bergm_jax.infer.posterior import Method, check_method, sample_posterior
 from bergm_jax.infer.progress import Progress
 from bergm_jax.model.coefficients import coefficient_names
 from bergm_jax.model.conditional import labelled_dyads, log_odds
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import change_statistics, to_graph, totals
+from bergm_jax.model.statistics import change_statistics, to_graph
 from bergm_jax.model.taper import Taper, rescaled
 from bergm_jax.model.unknowns import Unknowns
 from bergm_jax.network import Network
@@ -39,6 +40,9 @@ from bergm_jax.simulate.journal import journal
 from bergm_jax.simulate.threads import working
 
 MAX_NETWORKS = 1_000_000
+# A wide prior freezes networks into patterns, of which the very best is hard to find. So statistics are resolved to
+# this share of their range, a histogram's bin; and this share of the draws may be marked as unresolved.
+_BLUR, _MOST_FROZEN = 0.05, 0.15
 
 
 class Model:
@@ -137,14 +141,17 @@ class Model:
     ) -> Fit:
         """The posterior, sampled until every coefficient has a bulk ESS of `ess` and an R-hat under 1.01.
 
-        `method="auto"` takes the fastest method whose error it has checked, and `"exchange"` always runs the exchange
-        algorithm. The same `seed` gives the same draws. A `checkpoint` file keeps the work as it is done: after an
-        interruption the same call resumes, and gives the draws of an unbroken run. Delete it once the fit is saved.
+        `method="auto"` takes the fastest method whose error it has checked; "nuts", "simulated", "langevin" and
+        "exchange" run that one or refuse. The same `seed` gives the same draws. A `checkpoint` file keeps the work as
+        it is done: after an interruption the same call resumes, and gives the draws of an unbroken run. Delete it once
+        the fit is saved.
         """
         first_seed = int(generator(None).integers(2**31)) if seed is None else whole(seed, "seed", 0, 2**128)
         ess, chains = run_length(ess, chains)
-        one_of(method, "method", ("auto", "exchange"))
         self._given.check_identified()
+        check_method(self._given, method)
+        if self._unknowns is not None:
+            one_of(method, "With impute=, method", ("auto", "exchange"))
         if self._unknowns is not None and checkpoint is None:
             with working(), Progress(ess, progress) as bar:
                 draws, values = sample_with_unknowns(
@@ -187,22 +194,24 @@ class Model:
         seed: int | None = None,
         *,
         r: float | None = None,
+        phase: Phase = "all",
         kernel: KernelName = "metropolis",
         vmap: int | None = None,
     ) -> Simulation:
         """Nearly independent networks at the coefficients `theta`, given in order or by name.
 
-        `r` replaces the taper's own; an estimated one counts as 2 without it. `kernel="gibbs"` draws each tie from its
-        conditional distribution, and is slower on sparse networks. With `vmap`, that many chains run as one program on
-        JAX's default device instead of one on each CPU core.
+        They come from the model's whole distribution, or the call is refused. `phase="observed"` gives instead those
+        that a chain from the observed network reaches, as R does. `r` replaces the taper's own; an estimated one counts
+        as 2 without it. `kernel="gibbs"` draws each tie from its conditional distribution, and is slower on sparse
+        networks. With `vmap`, that many chains run as one program on JAX's default device instead of one on each core.
         """
         rng, theta, draws = generator(seed), self._given.coefficients(theta), whole(draws, "draws", 1, MAX_NETWORKS)
         one_of(kernel, "kernel", ("metropolis", "gibbs"))
+        check_phase(phase)
         model, vmap = self._specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_NETWORKS)
-        ties = networks(model, theta, self._tau(r), draws, rng, kernel, vmap)
-        # The chain's own running sums are in single precision, and drift in a large network.
-        statistics = model.table(model.empty + totals(model.terms, self.network, ties))
-        return Simulation(statistics, list(map(self.network.with_ties, ties)), self.observed)
+        with working() if vmap is None else nullcontext():
+            ties = at_one(model, model.natural(theta, self._tau(r)), draws, rng, phase, kernel, vmap)
+        return Simulation.of(model, ties)
 
     def degeneracy(self, theta: Any = None, seed: int | None = None) -> Degeneracy:
         """Run chains from the empty, the observed and a dense network: at `theta`, or where the data fit best."""
@@ -214,12 +223,30 @@ class Model:
         return Degeneracy(model, theta, *chains_from_afar(model, theta, rng))
 
     def prior_predictive(self, draws: int = 200, seed: int | None = None) -> PriorPredictive:
-        """One network for each of `draws` coefficients from the prior."""
-        model, draws = self._specification, whole(draws, "draws", 1, MAX_NETWORKS)
-        theta, excess, ties = prior_networks(model, draws, generator(seed))
-        density = pd.Series(ties / self.network.n_dyads, name="density of ties")
-        statistics = model.table(model.observed + excess)
-        return PriorPredictive(pd.DataFrame(theta, columns=model.names), statistics, density, self.observed)
+        """One network for each of `draws` coefficients from the prior, each from the model's whole distribution."""
+        model, rng, draws = self._specification, generator(seed), whole(draws, "draws", 1, MAX_NETWORKS)
+        if (dyads := self.network.n_dyads) > MAX_DYADS:
+            raise InputError(
+                f"A prior gives nearly complete networks, which are too slow to simulate with {dyads:,} dyads;"
+                f" the limit is {MAX_DYADS:,}. Try the prior on a part of the network, or use degeneracy()."
+            )
+        theta = model.prior.sample(rng, draws)
+        with working():
+            ties, is_sure = by_census(model, model.natural(theta), rng, _BLUR)
+        if (~is_sure).sum() > 1 + _MOST_FROZEN * draws:
+            raise ConvergenceError(
+                f"At {(~is_sure).sum()} of the {draws} draws, chains from different starts freeze apart."
+                " The prior is far too wide for the dependence terms: try prior=numpyro.distributions.Normal(0, 2)."
+            )
+        density = pd.Series([len(each) / dyads for each in ties], name="density of ties")
+        statistics = Simulation.of(model, ties).statistics
+        return PriorPredictive(
+            pd.DataFrame(theta, columns=model.names),
+            statistics,
+            density,
+            self.observed,
+            pd.Series(is_sure, name="resolved"),
+        )
 
     def __repr__(self) -> str:
         options = {"taper": self.taper, "constraints": self.constraints, "offset": self._given.given_offset}

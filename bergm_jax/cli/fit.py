@@ -20,7 +20,7 @@ def fit(
     seed: int | None = None,
     ess: int = 1000,
     chains: int = 4,
-    method: Literal["auto", "exchange"] = "auto",
+    method: Literal["auto", "nuts", "simulated", "langevin", "exchange"] = "auto",
     progress: bool = True,
 ) -> None:
     """Fit a model and print its posterior.

@@ -1,7 +1,7 @@
 """`bergm-jax describe` and `bergm-jax simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -38,6 +38,7 @@ def simulate(
     *,
     theta: Annotated[str, Parameter(allow_leading_hyphen=True)],
     draws: int = 100,
+    phase: Literal["all", "observed"] = "all",
     out: Path | None = None,
     seed: int | None = None,
     reading: Reading = Reading(),
@@ -51,6 +52,7 @@ def simulate(
         formula: The terms as in R's ergm.
         theta: The coefficients, separated by commas.
         draws: How many networks.
+        phase: 'observed' gives the networks that a chain from the data reaches, even if others outweigh them.
         out: A CSV file for their ties, with the columns network, source and target.
         seed: The same seed gives the same networks.
     """
@@ -63,7 +65,7 @@ def simulate(
     if out is not None:
         table_format(out)
     model = Model(formula, reading.read(network), **modelling.keywords())
-    simulated = model.simulate(theta.split(","), draws, seed)
+    simulated = model.simulate(theta.split(","), draws, seed, phase=phase)
     if out is not None:
         ties = {number: each.to_edges() for number, each in enumerate(simulated.networks, 1)}
         export(pd.concat(ties, names=["network", None]).droplevel(1), out, overwrite=output.overwrite)

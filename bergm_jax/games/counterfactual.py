@@ -10,10 +10,11 @@ from jaxtyping import Float
 
 from bergm_jax.errors import InputError
 from bergm_jax.games.rules import Rule
+from bergm_jax.infer.drawing import Phase, at_each
 from bergm_jax.infer.prediction import describe
-from bergm_jax.infer.predictive import networks_at
 from bergm_jax.model.density import natural
 from bergm_jax.model.specification import Specification
+from bergm_jax.model.statistics import totals
 from bergm_jax.network import Network
 from bergm_jax.options import one_of
 from bergm_jax.results.table import Summarised
@@ -63,7 +64,7 @@ def altered(theta: np.ndarray, names: list[str], utility: Mapping[str, Any] | No
 
 
 def contrast(
-    potential: Specification, fitted: Scenario, changed: Scenario, repeats: int, rng: np.random.Generator
+    potential: Specification, fitted: Scenario, changed: Scenario, repeats: int, rng: np.random.Generator, phase: Phase
 ) -> Counterfactual:
     model = potential
     if "edges" not in potential.statistic_names:
@@ -75,8 +76,8 @@ def contrast(
         eta = np.pad(eta, ((0, 0), (0, len(names) - eta.shape[1])))
         eta[:, names.index("edges")] += scenario.rule.offset
         with working():
-            excess, ties = networks_at(model, np.repeat(natural(eta, 0 * eta), repeats, axis=0), rng)
-        return model.observed + excess.reshape(len(eta), repeats, -1), ties[::repeats]
+            ties = at_each(model, np.repeat(natural(eta, 0 * eta), repeats, axis=0), rng, phase)
+        return model.empty + totals(model.terms, model.network, ties).reshape(len(eta), repeats, -1), ties[::repeats]
 
     (before, _), (after, ties) = equilibrium(fitted), equilibrium(changed)
     change, noise = (after - before).mean(1), (after - before).var(1, ddof=1).mean(0) / repeats

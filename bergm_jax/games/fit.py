@@ -7,6 +7,7 @@ from bergm_jax.api.fit import Fit
 from bergm_jax.errors import InputError
 from bergm_jax.games.counterfactual import Counterfactual, Scenario, altered, contrast
 from bergm_jax.games.rules import Control, as_rule
+from bergm_jax.infer.drawing import Phase, check_phase
 from bergm_jax.infer.target import Draws
 from bergm_jax.options import generator, whole
 
@@ -29,13 +30,16 @@ class GameFit(Fit):
         utility: Mapping[str, Any] | None = None,
         draws: int = 200,
         networks: int = 10,
+        phase: Phase = "all",
     ) -> Counterfactual:
         """The equilibrium under another rule, other utilities, or both.
 
         `utility` maps a coefficient's name to its new value, or to a function of its posterior draws. For each of
-        so many `draws`, so many `networks` are simulated with the change and as many without.
+        so many `draws`, so many `networks` are simulated with the change and as many without. `phase` is as for
+        `Model.simulate`.
         """
         rng, game = generator(seed), self.game
+        check_phase(phase)
         if self._specification.tau.any():
             raise InputError(
                 "A taper holds networks near the observed one, so a tapered fit says nothing about other equilibria."
@@ -46,7 +50,7 @@ class GameFit(Fit):
         theta = self._thinned(draws)[0]
         rule = game.rule if control is None else as_rule(control)
         scenarios = Scenario(theta, game.rule), Scenario(altered(theta, game.names, utility), rule)
-        return contrast(game._potential, *scenarios, whole(networks, "networks", 2, 1000), rng)
+        return contrast(game._potential, *scenarios, whole(networks, "networks", 2, 1000), rng, phase)
 
     def _title(self) -> str:
         return f"Utilities of {self.game.formula.strip()} under {self.game.rule.name} control (method: {self.method})"

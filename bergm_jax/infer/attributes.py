@@ -17,6 +17,7 @@ from bergm_jax.infer.exchange import Auxiliary
 from bergm_jax.infer.exchange_run import auxiliary_lengths, exchange_block
 from bergm_jax.infer.importance import moments
 from bergm_jax.infer.mixture import Mixture
+from bergm_jax.infer.notes import annotated
 from bergm_jax.infer.optimise import Gaussian
 from bergm_jax.infer.phases.weights import Cutoff
 from bergm_jax.infer.pilot import prepare
@@ -24,6 +25,7 @@ from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.refining import Piece, alternating, sample_refined
 from bergm_jax.infer.surrogate import grow
 from bergm_jax.infer.target import Draws, Target
+from bergm_jax.infer.thinning import thinned
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.unknowns import Unknowns
 from bergm_jax.simulate.chain import Schedule, run
@@ -138,13 +140,10 @@ def sample_with_unknowns(
     pilot, target = prepare(model, model.prior, rng), Target.of(model)
     if pilot.trace is None:
         raise ConvergenceError("The network chain does not mix well enough to impute attributes. Simplify the model.")
-    surrogate = (
-        None if pilot.phases is None else grow(pilot, model.tau[None], lambda _: target, ess, progress, 0).surrogate
-    )
-    given = lru_cache(64)(partial(_filled, model, unknowns))
-    burn, bridge = map(int, auxiliary_lengths(pilot.trace))
-    sampler = _Sampler(
-        pilot.simulator, unknowns, jax.device_put((target, surrogate and surrogate.cutoff)), bridge, given
-    )
-    draws = sample_refined(_Walkers(sampler, pilot.points, 2 * burn, chains), ess, chains, model.names, progress)
-    return draws, draws.sample_stats.pop("imputed")
+    given, (burn, bridge) = lru_cache(64)(partial(_filled, model, unknowns)), map(int, auxiliary_lengths(pilot.trace))
+    while True:
+        cutoff = pilot.phases and grow(pilot, model.tau[None], lambda _: target, ess, progress, 0).surrogate.cutoff
+        sampler = _Sampler(pilot.simulator, unknowns, jax.device_put((target, cutoff)), bridge, given)
+        draws = sample_refined(_Walkers(sampler, pilot.points, 2 * burn, chains), ess, chains, model.names, progress)
+        if not pilot.cover(model.natural(*thinned(model, draws, 2000))):
+            return annotated(model, draws, pilot), draws.sample_stats.pop("imputed")

@@ -9,6 +9,7 @@ from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.path import Measured, log_normaliser
 from bergm_jax.infer.phases.weights import Phases
 from bergm_jax.infer.pilot import Pilot, prepare
+from bergm_jax.infer.posterior import cheap_likelihood
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.surrogate import MAX_COEFFICIENTS, MAX_THINNESS, grow
 from bergm_jax.infer.target import Draws, Target
@@ -35,7 +36,7 @@ def log_evidence(model: Specification, draws: Draws, tolerance: float | None, rn
     check_evidence_exists(model)
     theta = thinned(model, draws, max(1000, 150 * len(model.names)))[0].astype(float)
     proposal = Mixture.of([moments(np.apply_along_axis(model.prior.coordinates, 1, theta))])
-    if model.exact_likelihood is not None:
+    if cheap_likelihood(model) is not None:
         return _integrate(_exact(model), adapt(_exact(model), proposal, rng, 1000)[0], tolerance or 0.02, rng)[0]
     # A path's length grows as the root of the network's size, and its cost as (length / error)².
     tolerance = tolerance or 0.007 * np.sqrt(model.network.n_ties + model.network.n_nodes)

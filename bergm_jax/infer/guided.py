@@ -7,6 +7,7 @@ alone.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -21,16 +22,18 @@ from bergm_jax.errors import ConvergenceError
 from bergm_jax.graph.xla import host
 from bergm_jax.infer.exchange import Auxiliary, Refresh, log_likelihood_ratio, propose, refresh
 from bergm_jax.infer.exchange_run import auxiliary_lengths
-from bergm_jax.infer.explorer import Explorer, MixtureExplorer, Unsuited
+from bergm_jax.infer.explorer import Explorer, MixtureExplorer, Sample, Unsuited
 from bergm_jax.infer.importance import MAX_COMPONENTS
 from bergm_jax.infer.joint import Density, Frame, Joint
 from bergm_jax.infer.member import Member, Plan, naming
 from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.progress import Progress
 from bergm_jax.infer.refining import NEVER_MIXED, lags
+from bergm_jax.infer.ridges import Straightened
 from bergm_jax.infer.stacking import Group, grouped
 from bergm_jax.infer.tabulated import Link
 from bergm_jax.infer.vectorising import vmappable
+from bergm_jax.infer.warps import FEW_DIMENSIONS
 from bergm_jax.model.density import Numbers, features
 from bergm_jax.simulate.mixing import uncorrelated
 from bergm_jax.simulate.simulator import Simulator
@@ -40,7 +43,7 @@ from bergm_jax.simulate.state import State
 GUIDANCE = Plan(networks=0, thinness=0.1, bank_limit=8, one_chain=True)
 _LEAST_ACCEPTANCE = 0.45
 _MAX_DENSE = 128
-_FEW_DIMENSIONS = 15  # up to which a mixture is tried
+_MIXTURE_DIMENSIONS = 15  # up to which a mixture is tried
 _TRIES = 8  # steps from a mixture in one move, after which nearly every move has left its start
 _TRIALS, _MAX_TRIPLINGS = 192, 3  # auxiliary networks that check a burn-in, and how often it may be lengthened
 _HOPELESS = -50.0  # a log ratio at which a move is refused whatever its auxiliary network would have grown to
@@ -141,24 +144,36 @@ def tune(
     progress: Progress | None = None,
 ) -> tuple[Guide, np.ndarray]:
     """The kernel, and draws to start from."""
-    frame, progress = Frame.unit(start, min(len(start), _MAX_DENSE)), progress or Progress(1, False)
-    explorer: Explorer
+    progress = progress or Progress(1, False)
     with host():
-        try:
-            if len(start) > _FEW_DIMENSIONS:
-                raise Unsuited
-            explorer = own = MixtureExplorer(joint, members, frame, GUIDANCE, rng)
-            sample, mixture, time = own.anchor(progress), own.proposal.padded(MAX_COMPONENTS), 0.0
-        except Unsuited:
-            explorer = Explorer(joint, members, frame, 4, GUIDANCE, rng)
-            explorer.anchor(progress)
-            explorer.sample(1, tune=True)
-            sample, mixture = explorer.sample(1), None
-            time = max(2.0, 0.5 * explorer.step_size * sample.stats["n_steps"].mean())
+        explorer, sample = _explore(joint, members, start, rng, progress)
+        if len(start) > FEW_DIMENSIONS and any(member.model.mapping.curves for member in members):
+            middle = np.argmin((explorer.frame.standardise(z := np.concatenate(sample.z)) ** 2).sum(1))
+            tables, parameters = [member.table(GUIDANCE) for member in members], np.concatenate(sample.parameters)
+            joint = Straightened.around(joint, tables, z[middle], parameters[middle].astype(float))
+            explorer, sample = _explore(joint, members, np.where(joint.warp.picks.any(0), 0, z[middle]), rng, progress)
         places = np.flatnonzero([not member.is_exact for member in members])
         sites = grouped([Site.of(members[k], sample.points(k, members[k].width)) for k in places.tolist()])
+        starts = np.asarray(jax.jit(jax.vmap(lambda z: joint.unfold(z)))(jnp.concatenate(sample.z))).astype(float)
+    mixture = explorer.proposal.padded(MAX_COMPONENTS) if isinstance(explorer, MixtureExplorer) else None
+    time = max(2.0, 0.5 * explorer.step_size * np.mean(sample.stats.get("n_steps", 0)))
     tuning = np.asarray(explorer.step_size), np.asarray(time)
-    return Guide(explorer.density, explorer.frame, *tuning, places, sites, mixture), np.concatenate(sample.z)
+    return Guide(explorer.density, explorer.frame, *tuning, places, sites, mixture), starts
+
+
+def _explore(
+    joint: Joint, members: Sequence[Member], start: np.ndarray, rng: np.random.Generator, progress: Progress
+) -> tuple[Explorer, Sample]:
+    """A sampler of the tables' posterior, once those serve where it leads; and its draws."""
+    frame = Frame.unit(start, min(len(start), _MAX_DENSE))
+    if len(start) <= _MIXTURE_DIMENSIONS:
+        with suppress(Unsuited):
+            explorer: Explorer = MixtureExplorer(joint, members, frame, GUIDANCE, rng)
+            return explorer, explorer.anchor(progress)
+    explorer = Explorer(joint, members, frame, 4, GUIDANCE, rng)
+    explorer.anchor(progress)
+    explorer.sample(1, tune=True)
+    return explorer, explorer.sample(1)
 
 
 def _from_mixture(key: PRNGKeyArray, guide: Guide, z: Array, reach: Array) -> Array:
@@ -222,7 +237,8 @@ def step(
 ) -> tuple[GuidedState, GuidedInfo]:
     """`reach`, from 0 to 1, shortens the moves."""
     for_move, for_networks, for_decision = jax.random.split(key, 3)
-    guide, z = jax.tree.map(jnp.asarray, guide), state.position
+    guide = jax.tree.map(jnp.asarray, guide)
+    z = guide.density.joint.fold(state.position)
     proposed, is_divergent = _propose(for_move, guide, z, jnp.asarray(reach))
     current, new = jax.vmap(guide.density.joint.evaluate)(jnp.stack([z, proposed])).parameters
     log_ratio, overflowed, completed = _log_ratio(for_networks, guide, state.completed, current, new)
@@ -231,7 +247,7 @@ def step(
     moved = (proposed != z).any()
     accepted = moved & (jax.random.uniform(for_decision) < chance)
     info = GuidedInfo(moved * chance, accepted, is_divergent, overflowed)
-    return GuidedState(jnp.where(accepted, proposed, z), completed), info
+    return GuidedState(jnp.where(accepted, guide.density.joint.unfold(proposed), state.position), completed), info
 
 
 def adapted(reach: Array, info: GuidedInfo, iteration: Array) -> Array:

@@ -31,7 +31,8 @@ def _block(seed: Any, guide: guided.Guide, carry: tuple) -> tuple:
         state, info = guided.step(key, guide, state, reach)
         reach = jnp.where(count < _WARM_UP * _BLOCK, guided.adapted(reach, info, count), reach)
         stats = {"acceptance_rate": info.acceptance_rate, "accepted": info.is_accepted, "diverging": info.is_divergent}
-        return (state, reach, count + 1), (guide.density.joint.evaluate(state.position).values, stats)
+        joint = guide.density.joint
+        return (state, reach, count + 1), (joint.evaluate(joint.fold(state.position)).values, stats)
 
     return lax.scan(advance, carry, jax.random.split(jax.random.key(seed), _BLOCK))
 

@@ -29,6 +29,13 @@ class Joint(eqx.Module):
     @abstractmethod
     def evaluate(self, z: Float[Array, " dimensions"]) -> Point: ...
 
+    def fold(self, position: Array) -> Array:
+        """The z of a position as the model's user writes it."""
+        return position
+
+    def unfold(self, z: Array) -> Array:
+        return z
+
     def refined(self, tables: Sequence[Table], draws: Float[np.ndarray, "draws networks width"]) -> Self:
         """The same model in coordinates that suit these likelihoods where these posterior draws lie."""
         return self

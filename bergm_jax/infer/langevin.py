@@ -22,7 +22,6 @@ from bergm_jax.infer.optimise import inverse_root
 from bergm_jax.infer.phases.weights import Cutoff
 from bergm_jax.infer.pilot import Pilot
 from bergm_jax.infer.refining import Piece, alternating
-from bergm_jax.infer.stretching import Stretched
 from bergm_jax.infer.target import Target
 from bergm_jax.model.density import Numbers, features
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
@@ -32,6 +31,7 @@ from bergm_jax.simulate.threads import on_cores
 # Of a move, in posterior variances. The chain runs for half its autocorrelation time between moves, and its lag then
 # widens the posterior by this share along the slowest statistic, and by less along the others.
 _STEP = 0.04
+_ESS = 1000  # up to which that share is within the Monte Carlo error of an sd
 _MOVES = 16  # for each draw, at that step
 _RUNAWAY = 40.0  # a gradient so many sds long, beyond the usual, means that the chain has left for another phase
 
@@ -81,13 +81,15 @@ class Langevin:
 
     method = "langevin"
 
-    def __init__(self, pilot: Pilot, cutoff: Cutoff | None, points: np.ndarray, chains: int) -> None:
+    def __init__(
+        self, pilot: Pilot, density: tuple[Target, Cutoff | None], points: np.ndarray, chains: int, ess: float
+    ) -> None:
+        """`points` are rough posterior draws. The step shrinks with the Monte Carlo error that `ess` leaves."""
         assert pilot.trace is not None
         self._simulator, self.care, real = pilot.simulator, alternating(chains), jnp.result_type(float)
         rng, imputer = pilot.simulator.rng, pilot.simulator.imputer
-        self.target: Target
-        self.target, points = Stretched.around(pilot.simulator.model, points, rng)
-        self._density, shape = jax.device_put((self.target, cutoff)), moments(points)
+        self.care = self.care * int(np.ceil(np.sqrt(ess / _ESS)))
+        self.target, self._density, shape = density[0], jax.device_put(density), moments(points)
         pairs = [
             (each, trace) for each, trace in ((pilot.simulator, pilot.trace), (imputer, pilot.given)) if each and trace
         ]

@@ -29,6 +29,7 @@ class Location(NamedTuple):
     natural: np.ndarray  # where `trace` was simulated
     trace: Trace
     given: Trace | None  # of the completions of the data, if some dyads are unobserved
+    likelihood: tuple[np.ndarray, Quadratic]  # an η, and the likelihood as a function of η near there
 
     @property
     def data(self) -> np.ndarray:
@@ -86,7 +87,7 @@ def newton(
         pull = covariance @ (other - eta)
         return Quadratic(-(other - eta) @ (mean + pull / 2), -mean - pull, covariance)
 
-    return Location(maximise(prior, model.mapping.pull_back(likelihood), z), at, trace, given)
+    return Location(maximise(prior, model.mapping.pull_back(likelihood), z), at, trace, given, (eta, likelihood(eta)))
 
 
 def locate(

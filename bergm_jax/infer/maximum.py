@@ -15,6 +15,7 @@ from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
 FAR = 40.0  # log-odds that stand for infinite ones
+_MOST_ROWS = 50_000  # of a linear programme that is worth its time
 
 
 class Maximum(NamedTuple):
@@ -50,6 +51,16 @@ def recession(rows: np.ndarray) -> np.ndarray:
     parts = linprog(np.ones(both.shape[1]), both, -1.0 * strict).x if strict.any() else np.zeros(both.shape[1])
     direction = np.subtract(*np.split(parts, 2))
     return np.where(np.abs(direction) > 1e-7, direction, 0) / scale
+
+
+def recession_candidates(rows: np.ndarray, joint: bool = True) -> list[np.ndarray]:
+    """Directions that no row goes along: those of single columns, and one that is `joint` among the other columns."""
+    sizes = np.abs(np.where(rows != 0, rows, np.inf)).min(0, initial=np.inf)
+    signs = np.where((rows <= 0).all(0), 1, 0) - np.where((rows >= 0).all(0), 1, 0)
+    candidates, rest = list(np.diag(signs / sizes)[signs != 0]), rows[(rows[:, signs != 0] == 0).all(1)]
+    if joint and 0 < len(rest) < _MOST_ROWS and (direction := recession(rest)).any():
+        candidates.append(direction)
+    return candidates
 
 
 def maximise_factorised(likelihood: Factorised, names: list[str], method: str) -> Maximum:

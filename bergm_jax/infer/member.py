@@ -17,6 +17,7 @@ from bergm_jax.infer.locate import pseudo_mode
 from bergm_jax.infer.optimise import Gaussian
 from bergm_jax.infer.phases.weights import Bounds, Phases, Profiles
 from bergm_jax.infer.pilot import Pilot, prepare
+from bergm_jax.infer.posterior import cheap_likelihood
 from bergm_jax.infer.sources import Source
 from bergm_jax.infer.surrogate import Surrogate
 from bergm_jax.infer.tabulated import Link, Parabola, Table, combination
@@ -28,6 +29,7 @@ from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
 _BANK_STEP = 1024  # banks are padded to a multiple of this, so that growing one seldom means a new compilation
+_CORE = 5.0  # robust sds from the median
 _MAX_CELLS = 1 << 20
 
 type Points = Float[np.ndarray, "points parameters"]
@@ -92,8 +94,8 @@ class Member:
 
     def _exact(self) -> Table | None:
         model, free = self.model, self.model.constraints.free
-        if self.width == self.size and model.exact_likelihood is not None:
-            return Table.of_dyads(model.exact_likelihood)
+        if self.width == self.size and (exact := cheap_likelihood(model)) is not None:
+            return Table.of_dyads(exact)
         if model.constraints.is_dependent or (listed := enumerate_networks(model, free)) is None:
             return None
         table = self._networks(listed[0], np.log(listed[1]))
@@ -108,7 +110,7 @@ class Member:
             make = self._from_bank if self.width <= plan.bank_limit else self._from_pseudo_likelihood
             given = None if self.bank is None or self.bank.given is None else self._banked(self.bank.given)
             if given is not None and self.width > plan.bank_limit:
-                given = self._blank()._replace(parabola=_parabola(self._centre, given.expand(self._centre)))
+                given = self._blank()._replace(parabola=_parabola(*_near(given, self._centre)))
             self._table = make()._replace(phases=self._phases(), given=given)
         return self._table
 
@@ -134,10 +136,13 @@ class Member:
     def _near_pseudo_mode(self) -> Parabola:
         prior = self.model.default_prior
         mode = np.append(prior.evaluate(pseudo_mode(self.model, prior).centre)[0], self.model.tau)[: self.width]
-        return _parabola(mode, self._pseudo_likelihood().expand(mode))
+        return _parabola(*_near(self._pseudo_likelihood(), mode))
+
+    def _level(self) -> Parabola:
+        return Parabola.zero(len(self._blank().features))
 
     def _from_bank(self) -> Table:
-        parabola = self._near_pseudo_mode() if self.bank is None else Parabola.zero(self.width)
+        parabola = self._near_pseudo_mode() if self.bank is None else self._level()
         return self._banked(self.bank)._replace(parabola=parabola)
 
     def _from_pseudo_likelihood(self) -> Table:
@@ -147,30 +152,30 @@ class Member:
         is_large = self.model.pseudo_likelihood.alternatives.size > _MAX_CELLS
         table = self._blank() if is_large else self._pseudo_likelihood()
         if self.bank is None:
-            return table._replace(parabola=self._near_pseudo_mode() if is_large else Parabola.zero(self.width))
-        wanted, own = self._banked(self.bank).expand(self._centre), table.expand(self._centre)
+            return table._replace(parabola=self._near_pseudo_mode() if is_large else self._level())
+        (centre, wanted), (_, own) = _near(self._banked(self.bank), self._centre), _near(table, self._centre)
         ridge = np.diag(1e-6 * np.diag(wanted.information + own.information) + 1e-12)
         share = min(1, eigh(wanted.information + ridge, own.information + ridge, eigvals_only=True)[0])
         rest = combination([wanted, own], [1, -share])
-        return table._replace(counts=share * table.counts, parabola=_parabola(self._centre, rest))
+        return table._replace(counts=share * table.counts, parabola=_parabola(centre, rest))
 
     def follow(self, points: Points, plan: Plan) -> bool:
         """Simulate more, unless the likelihood is known well enough at these posterior draws. Says if it was."""
         if self.is_exact:
             return True
         with naming(self.name):
-            is_new = not self._covers(points)
+            is_new = not self._covers(self._core(points))
             if is_new:
-                points = self._look(points, plan)
+                points = self._look(self._core(points), plan)
             elif self.cover(points):
                 return False
             if self.width <= plan.bank_limit:
                 networks = _BANK_STEP if is_new else self._shortage(points, plan)
             else:
-                shift = points.mean(0) - self._centre
+                shift = self._core(points).mean(0) - self._centre
                 if not is_new and shift @ self.table(plan).expand(self._centre).information @ shift < 2:
                     return True
-                self._centre = points.mean(0)
+                self._centre = self._core(points).mean(0)
                 points, networks = self._centre[None], max(_BANK_STEP, min(4 * self.width, 100) * self.width)
             if networks:
                 self.simulate(points, networks)
@@ -194,6 +199,15 @@ class Member:
         thinness = self.bank.sensitivity(sample, np.zeros((len(sample), 0)))[1].mean()
         wanted = max(plan.networks, len(self.bank) * min(thinness / plan.thinness, 4))
         return int(np.ceil(max(wanted - len(self.bank), 0) / _BANK_STEP)) * _BANK_STEP
+
+    def _core(self, points: Points) -> Points:
+        """The draws that a normal law can stand for: not those far out in a heavy tail, or along a decay's ridge."""
+        low, middle, high = np.quantile(points, [0.16, 0.5, 0.84], axis=0)
+        points = points[(np.abs(points - middle) <= _CORE * (high - low) / 2).all(1)]
+        for curve in self.model.mapping.curves:
+            decays = points[:, : self.size] @ curve.decay
+            points = points[(np.quantile(decays, 0.15) <= decays) & (decays <= np.quantile(decays, 0.7))]
+        return points
 
     def _shape(self, theta: np.ndarray) -> Gaussian:
         """The draws' moments. A coefficient that is held fixed is given a spread too small to matter."""
@@ -251,6 +265,11 @@ class Member:
         loadings = (quantities - quantities.mean(0)) / np.maximum(quantities.std(0), 1e-300) / len(points)
         sensitivity, thinness = self.bank.sensitivity(self.link(points), loadings)
         return self.bank.variance(sensitivity), thinness
+
+
+def _near(table: Table, x: np.ndarray) -> tuple[np.ndarray, Quadratic]:
+    """The point and the log-likelihood near it, in the parameters that the table's features go with."""
+    return table.linked(x), table.unlinked().expand(table.linked(x))
 
 
 def _parabola(centre: np.ndarray, likelihood: Quadratic) -> Parabola:

@@ -7,7 +7,7 @@ from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank
 from bergm_jax.infer.growing import Growing, source_of
 from bergm_jax.infer.locate import hold
-from bergm_jax.infer.maximum import FAR, Maximum, maximise_factorised, recession
+from bergm_jax.infer.maximum import FAR, Maximum, maximise_factorised, recession_candidates
 from bergm_jax.infer.path import log_likelihood
 from bergm_jax.infer.pilot import Pilot, degeneracy, prepare
 from bergm_jax.infer.strength import LOG_R, Profile, faint_prior, mode_of
@@ -109,12 +109,7 @@ def _infinite_direction(model: Specification, rng: np.random.Generator) -> np.nd
     """
     linear = model.mapping.linear
     rows = model.pseudo_likelihood.rows() @ linear.T
-    sizes = np.abs(np.where(rows != 0, rows, np.inf)).min(0)
-    signs = np.where((rows <= 0).all(0), 1, 0) - np.where((rows >= 0).all(0), 1, 0)
-    candidates = list(np.diag(signs / sizes)[signs != 0])
-    rest = rows[(rows[:, signs != 0] == 0).all(1)]
-    if len(rest) and len(rest) < 50_000 and (joint := recession(rest)).any():
-        candidates.append(joint)
+    candidates = recession_candidates(rows)
     if not candidates:
         return np.zeros(len(model.names))
     simulator, held = hold(model, model.default_prior, rng)

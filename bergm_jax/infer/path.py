@@ -16,6 +16,7 @@ from bergm_jax.simulate.mixing import sweep
 from bergm_jax.simulate.simulator import Simulator
 
 _MAX_ANCHORS = 256
+_MAX_CELLS = 50_000_000  # networks times anchors, of which MBAR holds a few arrays
 
 
 class Measured(NamedTuple):
@@ -147,9 +148,10 @@ def log_normaliser(
         batches.append(simulate(fractions))
         bank = Bank(batches)
         rise, variance = bank.log_ratio(origin, target)
-        if (error := np.sqrt(variance)) <= tolerance or len(batches) == 4:
+        if (error := np.sqrt(variance)) <= tolerance or len(batches) == 4 or (len(bank) + count) * count > _MAX_CELLS:
             return Measured(known + rise, error)
-        records = int(len(bank) / count * np.clip(1.2 * (error / tolerance) ** 2 - 1, 0.5, 50))
+        wanted = len(bank) * np.clip(1.2 * (error / tolerance) ** 2 - 1, 0.5, 50)
+        records = int(min(wanted, _MAX_CELLS / count - len(bank)) / count) + 1
 
 
 def log_likelihood(simulator: Simulator, bank: Bank, at: np.ndarray, held: np.ndarray, time: float) -> Measured:

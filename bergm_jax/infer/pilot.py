@@ -7,7 +7,7 @@ import numpy as np
 from bergm_jax.errors import ConvergenceError, DegeneracyError
 from bergm_jax.infer.ladder import is_one_kind
 from bergm_jax.infer.locate import Location, hold, locate, newton
-from bergm_jax.infer.phases.search import LEAST_SHARE, Search
+from bergm_jax.infer.phases.search import LEAST_SHARE, Held, Search
 from bergm_jax.infer.phases.weights import Phases
 from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
@@ -41,16 +41,21 @@ class Pilot(NamedTuple):
 
 
 def prepare(
-    model: Specification, prior: Prior, rng: np.random.Generator, weakest: float = 1.0, build: Build = Simulator
+    model: Specification,
+    prior: Prior,
+    rng: np.random.Generator,
+    weakest: float = 1.0,
+    build: Build = Simulator,
+    ess: float = 1000,
 ) -> Pilot:
-    """`weakest` is the least multiple of the model's τ that will be simulated."""
+    """`weakest` is the least multiple of the model's τ that will be simulated, and `ess` the wanted precision."""
     simulator, held = hold(model, prior, rng, build)
     if model.network.n_dyads <= _TINY and (pilot := _roaming(simulator, prior, held, weakest)):
         return pilot
     points, is_tapered = held.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
     needs_ladder = Pilot(simulator, held, None, points[:2000], None, held.given)
-    search = Search(simulator, held, model.natural(theta, weakest * model.tau))
+    search = Search(simulator, Held(held.natural, held.trace), model.natural(theta, weakest * model.tau), ess=ess)
     simulator, survival = search.simulator, search.survival(model.natural(theta))
     if survival.mean() < LEAST_SHARE:
         winner = search.winner(model.natural(theta.mean(0)))
@@ -91,7 +96,12 @@ def _roaming(simulator: Simulator, prior: Prior, held: Location, weakest: float)
     trace = found[0].trace._replace(time=slowest, size=found[0].trace.size * found[0].trace.time / slowest)
     # Far out in a wide posterior the phases are apart after all.
     points = found[0].posterior.draw(simulator.rng, 2000)
-    search = Search(simulator, held, model.natural(prior.evaluate(points)[0], weakest * model.tau), steers=False)
+    search = Search(
+        simulator,
+        Held(held.natural, held.trace),
+        model.natural(prior.evaluate(points)[0], weakest * model.tau),
+        steers=False,
+    )
     return Pilot(simulator, held, search, points, trace, found[0].given)
 
 

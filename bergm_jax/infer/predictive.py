@@ -1,4 +1,4 @@
-"""Networks drawn from a model at given parameters."""
+"""Networks from the phase in which a chain starts, as for checking a posterior that has weighed the others."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.ladder import Ladder, is_one_kind, ladder_axis
 from bergm_jax.model.specification import Specification
-from bergm_jax.simulate.assemble import KernelName
 from bergm_jax.simulate.mixing import SLOWEST, Trace, settle, sweep
 from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.state import State
 
 type Networks = tuple[np.ndarray, list[np.ndarray]]  # the excess statistics of each, and its ties
 
@@ -16,14 +16,19 @@ type Networks = tuple[np.ndarray, list[np.ndarray]]  # the excess statistics of 
 _SPACING = 1.5
 
 
-def _mixing(simulator: Simulator, natural: np.ndarray, chains: int) -> Trace | None:
-    """Chains begun at the data, once they have mixed; None if they miss networks that the taper leaves a share."""
+def mixing(
+    simulator: Simulator, natural: np.ndarray, chains: int, start: State, is_whole: bool = False
+) -> Trace | None:
+    """Chains from `start`, once they have mixed; None if they miss networks that the taper leaves a share.
+
+    With `is_whole` they are known to miss none.
+    """
     is_tapered = np.split(natural, 2)[1].any()
     # Networks are dear when they are large, and fewer must do to measure the spacing.
     wanted = max(100 if sweep(simulator) < 10_000 else 0, 10 * chains)
-    trace = settle(simulator, [simulator.start()] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1))
+    trace = settle(simulator, [start] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1))
     if is_tapered:
-        return trace if trace.mixed and is_one_kind(simulator, natural, trace) else None
+        return trace if trace.mixed and (is_whole or is_one_kind(simulator, natural, trace)) else None
     if not trace.mixed:
         raise ConvergenceError(
             "The network chain does not mix at these coefficients: it sticks in networks of different kinds."
@@ -32,20 +37,8 @@ def _mixing(simulator: Simulator, natural: np.ndarray, chains: int) -> Trace | N
     return trace
 
 
-def networks(
-    model: Specification,
-    theta: np.ndarray,
-    tau: np.ndarray,
-    draws: int,
-    rng: np.random.Generator,
-    kernel: KernelName = "metropolis",
-    vmap: int | None = None,
-) -> list[np.ndarray]:
-    """The ties of nearly independent networks at one value of the parameters."""
-    simulator, natural = Simulator(model, theta, rng, kernel, vmap is not None), model.natural(theta, tau)
-    trace = _mixing(simulator, natural, vmap or 4)
-    if trace is None:
-        return _resampled(simulator, np.tile(natural, (draws, 1)))[1]
+def spaced(simulator: Simulator, trace: Trace, natural: np.ndarray, draws: int) -> list[np.ndarray]:
+    """The ties of nearly independent networks, from the chains of `trace`."""
     runs = simulator.run(trace.states, natural, int(_SPACING * trace.time), -(-draws // len(trace.states)), keep=True)
     return [ties for chain in runs.ties for ties in chain][:draws]
 
@@ -65,15 +58,15 @@ def networks_at(
         # The row with the weakest taper is the hardest, and the mean is the most typical.
         weakest = np.split(natural, 2, axis=1)[1].sum(1)
         middle = natural[weakest <= np.quantile(weakest, 0.2)].mean(0)
-        if (found := _mixing(simulator, middle, 4)) is None:
-            return _resampled(simulator, natural)
+        if (found := mixing(simulator, middle, 4, simulator.start())) is None:
+            return from_ladder(simulator, natural)
         trace = found
     starts = [trace.states[row % len(trace.states)] for row in range(len(natural))]
     runs = simulator.run(starts, natural, int(3 * trace.time), 1, keep=True, resumable=False)
     return runs.excess[:, 0], [chain[0] for chain in runs.ties]
 
 
-def _resampled(simulator: Simulator, natural: np.ndarray) -> Networks:
+def from_ladder(simulator: Simulator, natural: np.ndarray) -> Networks:
     """Networks kept from umbrella windows, drawn by their weight at each row of `natural`."""
     ladder = Ladder(simulator, natural.mean(0), ladder_axis(simulator.model, natural.mean(0)))
     typical = natural[simulator.rng.integers(len(natural), size=30)]

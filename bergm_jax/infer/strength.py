@@ -121,9 +121,8 @@ class EstimatedTaper(Target):
         variables = self.variables(z)
         return np.concatenate([variables["theta"], variables["r"][..., None]], axis=-1)
 
-    def start(self, coefficients: Gaussian) -> Gaussian:
-        size = len(coefficients.centre) + 1
-        return Gaussian(np.zeros(size), np.eye(size))
+    def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.standard_normal((len(points), points.shape[1] + 1))
 
     def sensitivity(self, model: Specification, bank: Bank, z: np.ndarray, loadings: np.ndarray) -> np.ndarray:
         knots = np.transpose([_influence(model, bank, row) for row in self.estimates])

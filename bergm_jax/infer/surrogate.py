@@ -111,7 +111,7 @@ def grow(
 
     while bank := growing.grow(draw, shortfall, 1 if last is None else last.thinning_loss):
         target = retarget(bank)
-        start = Mixture.of([target.start(moments(pilot.points))]) if last is None else last.proposal
+        start = Mixture.of([moments(target.start(pilot.points, rng))]) if last is None else last.proposal
         last = assess(model, Surrogate.of(target, bank, pilot), start, rng)
         while pilot.cover(target.evaluate(last.cloud.resample(rng, _CLOUD))[0]):
             last = assess(model, Surrogate.of(target, bank, pilot), last.proposal, rng)

@@ -68,7 +68,7 @@ class Table(NamedTuple):
     parabola: Parabola | None = None
     phases: Phases | None = None
     given: "Table | None" = None  # the same sum over the completions of the data, if some dyads are unobserved
-    link: Link | None = None  # for a curved model, whose features are those of link(x)
+    link: Link | None = None  # for a curved model, whose features and parabola are those of link(x)
 
     @classmethod
     def of_networks(cls, features: Float[np.ndarray, "networks features"], log_weights: np.ndarray) -> "Table":
@@ -84,15 +84,15 @@ class Table(NamedTuple):
     def width(self) -> int:
         return self.features.shape[-3] if self.link is None else self.link.width
 
-    def _linked(self, x: Numbers) -> Numbers:
+    def linked(self, x: Numbers) -> Numbers:
         return x if self.link is None else self.link(x)
 
     def logits(self, x: Numbers) -> Float[Numbers, "*points factors states"]:
-        return namespace(x).tensordot(self._linked(x), self.features, 1) + self.log_weights
+        return namespace(x).tensordot(self.linked(x), self.features, 1) + self.log_weights
 
     def _log_z(self, x: Array) -> Array:
-        total = _log_product(self._linked(x), self.features, self.log_weights, self.counts)
-        return total if self.parabola is None else total + self.parabola(x)
+        total = _log_product(self.linked(x), self.features, self.log_weights, self.counts)
+        return total if self.parabola is None else total + self.parabola(self.linked(x))
 
     def own(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
         """Minus the log-likelihood, if there were no phases but those that the table knows."""
@@ -102,21 +102,27 @@ class Table(NamedTuple):
         """Minus the log-likelihood."""
         log_z = self._log_z(x)
         if self.phases is not None:
-            log_z = self.phases.log_z(self._linked(x), log_z)
+            log_z = self.phases.log_z(self.linked(x), log_z)
         return log_z - (0 if self.given is None else self.given._log_z(x))
 
     def cut(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
         """What other phases take from the log-likelihood."""
         assert self.phases is not None
         own = self._log_z(x)
-        return self.phases.log_z(self._linked(x), own) - own
+        return self.phases.log_z(self.linked(x), own) - own
+
+    def unlinked(self) -> "Table":
+        """As a function of link(x)."""
+        return self._replace(link=None, given=self.given and self.given.unlinked())
 
     def expand(self, x: np.ndarray) -> Quadratic:
         """−`own` near `x`, on the host, with a curvature that is made non-negative."""
-        logits, extra = self.logits(x), self.parabola or Parabola.zero(len(x))
+        if self.link is not None:
+            jacobian, (value, gradient, information) = self.link.jacobian(x), self.unlinked().expand(self.link(x))
+            return Quadratic(value, jacobian @ gradient, jacobian @ information @ jacobian.T)
+        logits, extra, features = self.logits(x), self.parabola or Parabola.zero(len(x)), self.features
         log_z = log_sum_exp(logits)
         weights = np.exp(logits - log_z[:, None])
-        features = self.features if self.link is None else np.tensordot(self.link.jacobian(x), self.features, 1)
         means = (weights * features).sum(-1)
         spread = ((features - means[..., None]) * np.sqrt(weights * self.counts[:, None])).reshape(len(x), -1)
         slope = means @ self.counts + extra.slope + extra.curvature @ (x - extra.centre)
@@ -129,12 +135,12 @@ class Table(NamedTuple):
         return Quadratic(value, gradient, (axes * np.maximum(curvatures, 0)) @ axes.T * np.outer(scale, scale))
 
     def padded(self, width: int, factors: int, states: int, bounds: int = 0) -> "Table":
-        width, rows = (width, width) if self.link is None else (self.width, len(self.features))
+        rows = width if self.link is None else len(self.features)
         return self._replace(
             features=_grown(self.features, rows, factors, states),
             log_weights=_grown(self.log_weights, factors, states, fill=NOTHING),
             counts=_grown(self.counts, factors),
-            parabola=self.parabola and Parabola(*(_grown(part, *[width] * part.ndim) for part in self.parabola)),
+            parabola=self.parabola and Parabola(*(_grown(part, *[rows] * part.ndim) for part in self.parabola)),
             phases=self.phases and _padded_phases(self.phases, bounds, rows),
             given=self.given and self.given.padded(width, 1, states),
         )

@@ -1,5 +1,6 @@
 """What a posterior sampler moves, and how that maps to the model's parameters."""
 
+from abc import abstractmethod
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -7,11 +8,22 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.infer.bank import Bank
-from bergm_jax.infer.optimise import Gaussian
 from bergm_jax.model.coefficients import Coefficients
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
+
+
+class Warp(eqx.Module):
+    """A change of coordinates."""
+
+    @abstractmethod
+    def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:
+        """The coordinates that `u` stands for, and the log Jacobian up to a constant."""
+
+    @abstractmethod
+    def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Rough posterior draws in the new coordinates, given some in the old."""
 
 
 class Target(eqx.Module):
@@ -20,27 +32,38 @@ class Target(eqx.Module):
     prior: Prior
     tau: Float[np.ndarray, " statistics"]
     mapping: Coefficients
+    warps: tuple[Warp, ...] = eqx.field(default=(), kw_only=True)  # the first is nearest to the prior's coordinates
 
     @classmethod
-    def of(cls, model: Specification) -> Self:
-        return cls(model.prior, model.tau, model.mapping)
+    def of(cls, model: Specification, *warps: Warp) -> Self:
+        return cls(model.prior, model.tau, model.mapping, warps=warps)
+
+    def _coefficients(self, z: Numbers) -> tuple[Numbers, Numbers]:
+        log_jacobian = 0.0
+        for warp in reversed(self.warps):
+            z, own = warp.unfold(z)
+            log_jacobian += own
+        theta, log_prior = self.prior.evaluate(z)
+        return theta, log_prior + log_jacobian
 
     def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
         """The natural parameters at `z`, and the log density of `z` without the likelihood."""
-        theta, log_prior = self.prior.evaluate(z)
+        theta, log_prior = self._coefficients(z)
         return self.mapping.natural(theta, self.tau), log_prior
 
     def variables(self, z: np.ndarray) -> dict[str, np.ndarray]:
         """What the user sees."""
-        return {"theta": self.prior.evaluate(z)[0]}
+        return {"theta": self.reported(z)}
 
     def reported(self, z: np.ndarray) -> np.ndarray:
         """The quantities whose precision ends a run, as columns."""
-        return self.prior.evaluate(z)[0]
+        return self._coefficients(z)[0]
 
-    def start(self, coefficients: Gaussian) -> Gaussian:
-        """A first guess at the posterior of z, given one in the prior's coordinates."""
-        return coefficients
+    def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Rough posterior draws of z, given some in the prior's coordinates."""
+        for warp in self.warps:
+            points = warp.start(points, rng)
+        return points
 
     def sensitivity(self, model: Specification, bank: Bank, z: np.ndarray, loadings: np.ndarray) -> np.ndarray | float:
         """How `loadings.T @` the log density moves with the bank's log weights, if it was built from them."""

@@ -65,11 +65,7 @@ class Prior(eqx.Module):
             precision = self.standardise.T @ self.standardise
             return z, np.eye(len(z)), Quadratic(self.evaluate(z)[1], -precision @ z, precision)
         with host(), jax.enable_x64(True):
-            (theta, value), (jacobian, gradient), hessian = jax.device_get(_derivatives(*doubled((self, z))))
-        curvatures, axes = np.linalg.eigh(-hessian)
-        # A prior with a flat or convex stretch, such as Laplace's, still has to make a step finite.
-        curvatures = np.maximum(curvatures, 0) + 1e-4 * (curvatures <= 0)
-        return theta, jacobian, Quadratic(value, gradient, (axes * curvatures) @ axes.T)
+            return expansion(*jax.device_get(derivatives(*doubled((self, z)))))
 
     def coordinates(self, theta: np.ndarray) -> np.ndarray:
         """The z of `theta`, with 0 for a coefficient that lies outside its prior's support."""
@@ -120,8 +116,17 @@ def _evaluate(prior: Prior, z: Array) -> tuple[Array, Array]:
 
 
 @eqx.filter_jit
-def _derivatives(prior: Prior, z: Numbers) -> tuple:
+def derivatives(prior: Any, z: Numbers) -> tuple:
+    """What `prior.evaluate` gives at `z`, its Jacobians, and the log density's Hessian."""
     return prior.evaluate(z), jax.jacfwd(prior.evaluate)(z), jax.hessian(lambda z: prior.evaluate(z)[1])(z)
+
+
+def expansion(values: tuple, slopes: tuple, hessian: np.ndarray) -> tuple[np.ndarray, np.ndarray, Quadratic]:
+    """`Prior.expand`, from `derivatives`."""
+    (theta, value), (jacobian, gradient), (curvatures, axes) = values, slopes, np.linalg.eigh(-hessian)
+    # A prior with a flat or convex stretch, such as Laplace's, still has to make a step finite.
+    curvatures = np.maximum(curvatures, 0) + 1e-4 * (curvatures <= 0)
+    return theta, jacobian, Quadratic(value, gradient, (axes * curvatures) @ axes.T)
 
 
 def frozen(given: Any) -> Any:

@@ -10,8 +10,9 @@ from tqdm import tqdm
 from bergm_jax.api import Fit, Model
 from bergm_jax.errors import BergmError, ConvergenceError, InputError
 from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.notes import annotated
 from bergm_jax.infer.nuts import sample_nuts
-from bergm_jax.infer.posterior import sample_posterior
+from bergm_jax.infer.posterior import cheap_likelihood, sample_posterior
 from bergm_jax.infer.progress import Progress
 from bergm_jax.model.factorised import Factorised
 from bergm_jax.multilevel.collection import ByNetwork, by_name
@@ -89,8 +90,8 @@ def fit_batch(
 def _fit(model: Model, rng: np.random.Generator, ess: int, chains: int, fleet: Fleet) -> Fit:
     model._given.check_identified()
     own, quiet = model._specification, Progress(ess, False)
-    if (exact := own.exact_likelihood) is not None:
-        return Fit(model, sample_nuts(_padded(exact), own.prior, ess, chains, own.names, rng, quiet))
+    if (exact := cheap_likelihood(own)) is not None:
+        return Fit(model, annotated(own, sample_nuts(_padded(exact), own.prior, ess, chains, own.names, rng, quiet)))
     return Fit(model, sample_posterior(own, "auto", ess, chains, rng, quiet, fleet.simulator))
 
 

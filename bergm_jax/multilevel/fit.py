@@ -11,6 +11,7 @@ import pandas as pd
 from bergm_jax.api import Fit
 from bergm_jax.api.model import MAX_NETWORKS
 from bergm_jax.errors import InputError
+from bergm_jax.infer.drawing import Phase, at_each, check_phase
 from bergm_jax.infer.prediction import describe
 from bergm_jax.infer.target import Draws
 from bergm_jax.multilevel.collection import ByNetwork
@@ -21,8 +22,6 @@ from bergm_jax.results.fit import summary_table
 from bergm_jax.results.gof import GoodnessOfFit
 from bergm_jax.results.simulation import Simulation
 from bergm_jax.results.table import Summarised
-from bergm_jax.simulate.mixing import settle
-from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.threads import working
 from bergm_jax.terms.term import Kind
 
@@ -157,22 +156,19 @@ class MultilevelFit(Summarised):
         seed: int | None = None,
         *,
         draws: int = 200,
+        phase: Phase = "all",
     ) -> Simulation:
-        """Networks on the nodes of one that was not fitted, each from its own draw of `new_coefficients`."""
+        """Networks on the nodes of one that was not fitted, each from its own draw of `new_coefficients`.
+
+        `phase` is as for `Model.simulate`, and "observed" refers to the ties that `network` has.
+        """
+        check_phase(phase)
         if self.model.taper is not None:
             raise InputError("A taper is centred on observed statistics, so it cannot predict. Use new_coefficients.")
         coefficients, rng = self.new_coefficients(network, covariates, seed, draws=draws), generator(seed).spawn(1)[0]
         with working():
-            model = self.model._model(network)
-            specification = model._specification
-            theta = coefficients[specification.names].to_numpy()
-            simulator, natural = Simulator(specification, theta.mean(0), rng), specification.natural(theta)
-            # The draws lie much further apart than a posterior's, so the chains are given many times the usual.
-            trace = settle(simulator, [simulator.start()] * 4, natural.mean(0), 40)
-            starts = [trace.states[k % 4] for k in range(len(theta))]
-            runs = simulator.run(starts, natural, int(15 * trace.time), 1, keep=True)
-        statistics = specification.table(specification.observed + runs.excess[:, 0])
-        return Simulation(statistics, [network.with_ties(each[0]) for each in runs.ties], model.observed)
+            model = self.model._model(network)._specification
+            return Simulation.of(model, at_each(model, model.natural(coefficients[model.names].to_numpy()), rng, phase))
 
     @property
     def notes(self) -> list[str]:

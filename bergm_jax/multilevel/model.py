@@ -11,7 +11,9 @@ from bergm_jax.api import Model
 from bergm_jax.errors import IdentificationError, InputError, suggest
 from bergm_jax.infer.concurrency import side_by_side
 from bergm_jax.infer.member import Member, check_supported, naming
+from bergm_jax.infer.notes import cut_off, prior_bound
 from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.target import Draws
 from bergm_jax.model.identification import dependent_columns, listing
 from bergm_jax.model.prior import Prior, build_prior
 from bergm_jax.model.statistics import all_dyads, increments
@@ -172,7 +174,21 @@ class MultilevelModel:
             jobs = list(zip(self.models.items(), rng.spawn(len(self.models)), strict=True))
             members = side_by_side(lambda job: Member(job[0][0], job[0][1]._specification, job[1]), jobs)
             names = self.parameters, [f"{term}[{name}]" for name in self.models for term in self.varying]
-            return MultilevelFit(self, *sample_population(self._population(), members, names, ess, chains, rng, bar))
+            draws, simulation_ess = sample_population(self._population(), members, names, ess, chains, rng, bar)
+        return MultilevelFit(self, draws._replace(notes=self._notes(draws, members)), simulation_ess)
+
+    def _notes(self, draws: Draws, members: list[Member]) -> tuple[str, ...]:
+        rows, is_dependent, size = [], np.zeros(len(self.names), bool), self._matrix.shape[2]
+        for model, matrix in zip(self.models.values(), self._matrix, strict=True):
+            own, jacobian = model._specification, model._specification.mapping.jacobian(model._specification.start)
+            rows.append(own.pseudo_likelihood.rows() @ jacobian.T @ matrix[self._columns(model)])
+            is_dependent[self._columns(model)] |= jacobian[:, own.dependent].any(1)
+        means = np.concatenate(draws.variables["population"])[:, :size]
+        notes = prior_bound(np.concatenate(rows), means, self.parameters[:size], ~is_dependent[self._design.terms])
+        if cut := {member.name: note for member in members if member.pilot for note in cut_off(member.pilot)}:
+            first, *others = cut
+            notes.append(f"Network {first}: {cut[first]}" + f" So it is in {listing(others)}." * bool(others))
+        return tuple(notes)
 
     def __repr__(self) -> str:
         sizes, priors = self.data["n_nodes"], self._prior.describe()

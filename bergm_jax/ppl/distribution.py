@@ -13,11 +13,12 @@ from numpyro.distributions import Distribution, constraints
 from bergm_jax.api import Model
 from bergm_jax.errors import InputError
 from bergm_jax.infer.concurrency import side_by_side
+from bergm_jax.infer.drawing import Phase, check_phase
 from bergm_jax.infer.member import check_supported
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.options import in_order, whole
-from bergm_jax.ppl.drawing import draw_networks
+from bergm_jax.ppl.drawing import after_steps, draw_networks
 
 # NumPyro returns a trace's observed values from `jit` and `vmap`, which take pytrees alone.
 jax.tree_util.register_static(Network)
@@ -36,13 +37,14 @@ class ERGM(Distribution):
             of smaller networks are then padded with zeros.
         theta: The coefficients along the last axis, or a dict of them by name.
         tau: The taper's strength for each statistic, in the same form. By default it is the Model's.
-        steps: The length of the chain behind each draw. By default it runs until it has forgotten its start.
+        phase: As for `Model.simulate`: by default `sample` draws from the whole distribution, or raises.
+        steps: If given, a draw is where a chain from the observed network stands after so many steps, unchecked.
     """
 
     arg_constraints: ClassVar = {"theta": constraints.real_vector}
     support = constraints.independent(constraints.boolean, 2)
     pytree_data_fields = ("theta", "tau")
-    pytree_aux_fields = ("models", "steps")
+    pytree_aux_fields = ("models", "phase", "steps")
 
     def __init__(
         self,
@@ -50,12 +52,15 @@ class ERGM(Distribution):
         theta: Any,
         tau: Any = None,
         *,
+        phase: Phase = "all",
         steps: int | None = None,
         validate_args: bool | None = None,
     ) -> None:
         self.models = _checked(model, tau is not None)
         for each in self.models:
             check_by_dyad(each.network, "An ERGM site", "Use SimulatedLikelihood.")
+        check_phase(phase)
+        self.phase = phase
         self.steps = None if steps is None else whole(steps, "steps", 1, 2**31 - 1)
         self.theta = _vector(theta, self.models[0]._specification.names, "theta")
         statistics = self.models[0]._specification.statistic_names
@@ -88,7 +93,9 @@ class ERGM(Distribution):
         parameters = jnp.broadcast_to(parameters, (*shape, parameters.shape[-1]))
         rows = parameters.reshape(-1, len(self.models), parameters.shape[-1])
         models = [each._specification for each in self.models]
-        return draw_networks(key, models, rows, self.event_shape[0], self.steps).reshape(self.shape(sample_shape))
+        if self.steps is not None:
+            return after_steps(key, models, rows, self.event_shape[0], self.steps).reshape(self.shape(sample_shape))
+        return draw_networks(key, models, rows, self.event_shape[0], self.phase).reshape(self.shape(sample_shape))
 
     def log_prob(self, value: Any, intermediates: Any = None) -> NoReturn:
         raise InputError(

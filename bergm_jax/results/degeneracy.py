@@ -89,6 +89,8 @@ class PriorPredictive(Summarised):
     statistics: pd.DataFrame
     density: pd.Series
     observed: pd.Series
+    resolved: pd.Series
+    """False where chains froze in different networks. The draw is then the most probable of those."""
 
     def summary(self) -> pd.DataFrame:
         """Quantiles of each statistic, beside the observed one."""
@@ -105,4 +107,9 @@ class PriorPredictive(Summarised):
     @property
     def notes(self) -> list[str]:
         empty, complete = (self.density < 0.01).mean(), (self.density > 0.99).mean()
-        return [f"{empty:.0%} have under 1% of the possible ties, and {complete:.0%} have over 99%."]
+        notes = [f"{empty:.0%} have under 1% of the possible ties, and {complete:.0%} have over 99%."]
+        if frozen := (~self.resolved).sum():
+            notes.append(
+                f"{frozen} are not resolved: chains froze in different networks, and the most probable is shown."
+            )
+        return notes

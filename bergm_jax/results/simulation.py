@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
+from bergm_jax.model.specification import Specification
+from bergm_jax.model.statistics import totals
 from bergm_jax.network import Network
 from bergm_jax.results.table import Summarised
 
@@ -16,6 +19,13 @@ class Simulation(Summarised):
     """One nearly independent row for each network."""
     networks: list[Network]
     observed: pd.Series
+
+    @classmethod
+    def of(cls, model: Specification, ties: list[np.ndarray]) -> "Simulation":
+        """The statistics are counted afresh: a chain's running sums are in single precision, and drift."""
+        statistics = model.table(np.vstack([model.observed, model.empty + totals(model.terms, model.network, ties)]))
+        observed = statistics.iloc[0].rename("observed").rename_axis("term")
+        return cls(statistics[1:].reset_index(drop=True), list(map(model.network.with_ties, ties)), observed)
 
     def summary(self) -> pd.DataFrame:
         """The observed statistics beside the simulated ones."""

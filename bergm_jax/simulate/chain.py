@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, Int, UInt32
 
 from bergm_jax.graph.xla import fused, read, total, write
 from bergm_jax.model.statistics import Terms, change_statistic
+from bergm_jax.simulate.jumps import Jumps
 from bergm_jax.simulate.kernels import Kernel, Turn
 from bergm_jax.simulate.limits import Limits
 from bergm_jax.simulate.rewiring import Rewiring
@@ -22,6 +23,7 @@ class Chain(NamedTuple):
     terms: Terms
     kernel: Kernel | Rewiring
     limits: Limits = Limits()
+    jumps: Jumps | None = None  # that open each stage, with as much work as its steps
 
 
 class Schedule(NamedTuple):
@@ -98,6 +100,11 @@ def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched:
         first, state, pending, records = carry
         eta, tau = jnp.split(read(schedule.natural, s), 2)
         substream, until = mix(stream + mix(s.astype(jnp.uint32))), first + read(schedule.steps, s)
+        if chain.jumps is not None:
+            state, pending = state.toggle(pending), pending._replace(sign=jnp.int32(0))
+            state = chain.jumps.run(
+                chain.terms, chain.limits, state, jnp.append(eta, tau), mix(substream), until - first
+            )
 
         def advance(carry: _Walk) -> _Walk:
             # XLA copies an array that is read after it is written. So a toggle is applied at the start of the

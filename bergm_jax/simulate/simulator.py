@@ -19,6 +19,7 @@ from bergm_jax.simulate.assemble import KernelName, build_chain, focus
 from bergm_jax.simulate.births import MAX_CLASSES
 from bergm_jax.simulate.chain import Schedule, run
 from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
+from bergm_jax.simulate.jumps import Jumps
 from bergm_jax.simulate.kernels import Gibbs
 from bergm_jax.simulate.state import Room, State, initial_state
 from bergm_jax.simulate.threads import on_cores
@@ -80,6 +81,17 @@ class Simulator:
         if not self.vectorize:
             with self._place():
                 other.chain = jax.device_put(focus(self.chain, period))
+        return other
+
+    def jumping(self) -> "Simulator":
+        """With Gibbs steps and jumps between phases; itself where the constraints allow only rewiring."""
+        model = self.model
+        if model.constraints.kept is not None:
+            return self
+        other = Simulator(model, self._theta, self.rng, "gibbs")
+        other.room = Room(None, None)
+        with self._place():
+            other.chain = other.chain._replace(jumps=jax.device_put(Jumps.of(model.network, model.constraints)))
         return other
 
     def confined(self, walls: Float[np.ndarray, "2 statistics"] | None) -> "Simulator":

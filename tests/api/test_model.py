@@ -48,7 +48,9 @@ def test_fit_works_in_double_precision_and_changes_no_global_setting(model):
     assert not jax.config.jax_enable_x64
 
 
-@pytest.mark.parametrize("options", [{"ess": 0}, {"chains": 0}, {"method": "nuts"}, {"seed": -1}, {"seed": "a"}])
+@pytest.mark.parametrize(
+    "options", [{"ess": 0}, {"chains": 0}, {"method": "nuts"}, {"method": "gibbs"}, {"seed": -1}, {"seed": "a"}]
+)
 def test_bad_option_is_refused(model, options):
     with pytest.raises(bj.InputError, match=next(iter(options))):
         model.fit(**options)

@@ -6,13 +6,13 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.errors import ConvergenceError
-from bergm_jax.infer.locate import Location
 from bergm_jax.infer.optimise import inverse_root
 from bergm_jax.infer.path import least_log_z, log_normaliser, origin_bound
 from bergm_jax.infer.phases.mean_field import find_bounds
 from bergm_jax.infer.phases.steering import BINS, Profile, Steering
 from bergm_jax.infer.phases.weights import Bounds, Phases, Profiles
 from bergm_jax.model.density import NOTHING, features, log_sum_exp
+from bergm_jax.simulate.mixing import Trace
 from bergm_jax.simulate.simulator import Simulator
 
 type Points = Float[np.ndarray, "points parameters"]
@@ -24,12 +24,21 @@ _NEGLIGIBLE = 0.003  # a share of the posterior whose loss moves a mean by about
 _POINTS = 2000  # of the posterior, at which phases are weighed
 _WIDENING = 1.5  # phases are sought this far beyond the rough posterior
 _ROUGH, _FINE = 3.0, 0.4  # nats: the first and the least error to which the data's own weight is measured
+_MEASUREMENTS = 4  # of that weight, at most
 _NEAR = 4.0  # sds from the data, for each coefficient, within which a bound is on the data's own phase
 _DIP = 7.0  # the factor by which a valley must be below the peak beyond it, or chains cross it by themselves
 _SELDOM = 1e-7  # a share of networks that no chain reaches, so that a wall need stand no further out
 # The total variation between the posteriors that the way out and the way back give. Their midpoint is far closer
 # to the truth than either. Past the budget of steps, about 20 s, a wider gap is accepted.
 _GAP, _WIDEST_GAP, _STEERING_STEPS = 0.04, 0.25, 150_000_000
+_ESS = 1000  # whose Monte Carlo error covers what that gap leaves. A greater one narrows it.
+
+
+class Held(NamedTuple):
+    """Chains that a temporary taper holds in the phase against which the others are weighed."""
+
+    natural: Float[np.ndarray, " parameters"]
+    trace: Trace
 
 
 class _Wall(NamedTuple):
@@ -44,18 +53,22 @@ class _Wall(NamedTuple):
 class Search:
     """The phases that matter where it has looked, weighed against Z at `held.natural`.
 
-    `simulator` has walls that keep its chains out of the phases that steering has measured.
+    `simulator` has walls that keep its chains out of the phases that steering has measured. `points` are some of
+    the rough posterior draws that it was given, which know nothing of other phases.
     """
 
-    def __init__(self, simulator: Simulator, held: Location, natural: Points, steers: bool = True) -> None:
-        self.simulator, self._held = simulator, held
+    def __init__(
+        self, simulator: Simulator, held: Held, natural: Points, steers: bool = True, ess: float = _ESS
+    ) -> None:
+        self._gap = _GAP * min(1, np.sqrt(_ESS / ess))
+        self.simulator, self.points, self._held = simulator, natural[:_POINTS], held
         self._serious, self._profiles = Bounds.none(natural.shape[1]), Profiles.none(natural.shape[1])
         # Log Z at `held.natural` with its error; a value that it surely passes; and the efforts left to raise that.
         self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
         self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
         model = simulator.model
         if model.dependent.any():
-            self._bound(natural[:_POINTS], natural.mean(0)[None])
+            self._bound(self.points, natural.mean(0)[None])
             for axis in np.flatnonzero(
                 model.dependent & model.holdable & ~model.reciprocal & (model.tau == 0) & steers
             ):
@@ -137,18 +150,21 @@ class Search:
     def _measure(self, tolerance: float) -> None:
         held, origin = self._held, origin_bound(self.simulator.model)
         level, error = log_normaliser(self.simulator, held.natural, held.trace.time, tolerance, completions=False)
-        self._level, self._error = origin + level, min(tolerance, error)
+        self._level, self._error = max(origin + level, self._floor), error
 
     def _sharpen(self, natural: Points) -> None:
         """Measure the data's own weight until its error no longer moves the place where a bound takes over."""
         natural = natural[: int(_POINTS / max(self.survival(natural[:_POINTS]).mean(), 0.1))]
         # There is no such place where nearly all is overruled, or where umbrella sampling will take over.
         least = 0.98 if self.simulator.model.tau.any() else LEAST_SHARE
-        while _FINE < self._error < np.inf and self.survival(natural, 3 * self._error).mean() > least:
-            gap = _distance(self.survival(natural, -self._error), self.survival(natural, self._error))
-            if gap < _GAP:
+        for attempt in range(_MEASUREMENTS):
+            if not _FINE < self._error < np.inf or self.survival(natural, 3 * self._error).mean() < least:
                 return
-            self._measure(max(0.7 * self._error * _GAP / gap, _FINE))
+            gap = _distance(self.survival(natural, -self._error), self.survival(natural, self._error))
+            if gap < (self._gap if attempt < _MEASUREMENTS - 1 else _WIDEST_GAP):
+                return
+            self._measure(max(0.7 * self._error * self._gap / gap, _FINE))
+        raise _unweighed("that is nearly empty or nearly complete", "Taper()")
 
     def _steer(self, axis: int, natural: Points) -> None:
         """Steer ever more slowly, until no phase along `axis` matters or its weight is known. Then wall it off."""
@@ -174,15 +190,12 @@ class Search:
             gap = 0.0 if is_clear else _distance(kept[0], kept[1])
             is_spent = 4 * sum(walk.excess[..., 0].size for walk in walks) * steering.trace.time / 16 > _STEERING_STEPS
             drift = np.inf if last is None else _distance(last, kept[2])
-            if is_spent or max(gap / 2, drift) < _GAP:
+            if is_spent or max(gap / 2, drift) < self._gap:
                 break
             effort, last = 4 * effort, kept[2]
         if gap > _WIDEST_GAP:
             name = simulator.model.statistic_names[axis]
-            raise ConvergenceError(
-                f"The model has another phase, with hubs or clusters that change {name}, which may outweigh the data's"
-                f' and could not be weighed. Pass taper=Taper(terms=["{name}"]) to Model.'
-            )
+            raise _unweighed(f"with hubs or clusters that change {name}", f'Taper(terms=["{name}"])')
         limits = (
             np.tile([[-np.inf], [np.inf]], len(simulator.model.observed))
             if simulator.walls is None
@@ -199,7 +212,7 @@ class Search:
         shares, values = profile.shares(natural).mean(0), profile.features[:, axis]
         sample, limits = self._held.trace.sample[:, axis], np.array([-np.inf, np.inf])
         for side, sign in enumerate((-1, 1)):
-            nearest = max(sign * self._held.data[axis], 0, sign * sample.mean()) + 3 * sample.std()
+            nearest = max(0, sign * sample.mean()) + 3 * sample.std()
             order = np.arange(BINS)[::sign]
             order = order[sign * values[order] > nearest]
             own = shares[order]
@@ -208,6 +221,13 @@ class Search:
             if depth.max(initial=0) > _DIP:
                 limits[side] = values[order[np.argmax(depth > 0.9 * depth.max())]]
         return _Wall(profile, limits) if np.isfinite(limits).any() else None
+
+
+def _unweighed(kind: str, taper: str) -> ConvergenceError:
+    return ConvergenceError(
+        f"The model has another phase, {kind}, which may outweigh the data's and could not be weighed."
+        f" Pass taper={taper} to Model."
+    )
 
 
 def _distance(first: np.ndarray, second: np.ndarray) -> float:

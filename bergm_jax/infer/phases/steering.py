@@ -90,7 +90,9 @@ class Steering(NamedTuple):
             idle = (idle + 1) * (move / stride < 0.1)
             width = min(width * (1.5 if move / stride > 0.6 else 0.7), spread + _WIDEST * abs(place - origin))
             saving = cost - forces.mean() * (place - origin)
-            if (is_growing and saving < -_SAVING) or abs(len(states[0].tie_array()) - ties) > ties + _REACH * network.n_nodes:
+            if (is_growing and saving < -_SAVING) or abs(
+                len(states[0].tie_array()) - ties
+            ) > ties + _REACH * network.n_nodes:
                 break
             is_growing = bool(is_growing or saving > _SAVING + _SAVED_SHARE * abs(cost))
         windows = np.concatenate(legs)

@@ -80,7 +80,7 @@ def shortened(rng: np.random.Generator) -> Replicate:
     """The exchange algorithm with auxiliary chains that are far too short. Its checks are heard, but not obeyed."""
     verdicts: list[bool] = []
     with ExitStack() as stack:
-        short = lambda trace: tuple(SHORT * length for length in auxiliary_lengths(trace))  # noqa: E731
+        short = lambda *given: tuple(SHORT * length for length in auxiliary_lengths(*given))  # noqa: E731
         stack.enter_context(patch.object(posterior, "auxiliary_lengths", short))
         for check in (refining.lags, refining.disagree):
             stack.enter_context(patch.object(refining, check.__name__, lambda x, f=check: verdicts.append(f(x))))

@@ -25,6 +25,7 @@ from bergm_jax.simulate.threads import on_cores
 
 _BLOCK = 128
 _OVERFLOWED = 1 + exchange.ExchangeInfo._fields.index("overflowed")  # among a block's results
+_ESS = 1000  # whose Monte Carlo error covers the bias of a burn-in of one autocorrelation time
 _STEPS_PER_CALL = 4_000_000
 _FEW_DIMENSIONS = 8  # up to which the pilot's shape is as good as a warm-up's
 
@@ -65,15 +66,16 @@ def exchange_block(
     return lax.fori_loop(0, count, advance, (exchange.init(position, evaluate), empty, completed))[1:]
 
 
-def auxiliary_lengths(trace: Trace) -> tuple[float, float]:
+def auxiliary_lengths(trace: Trace, ess: float = _ESS) -> tuple[float, float]:
     """The burn-in and the bridge, in steps.
 
     The log ratio's variance is twice the sum of the autocorrelation times along uncorrelated axes, over the bridge's
     length. About 3 is the most efficient. Ranks are used because rare excursions hardly affect that ratio.
+    The bias falls by e² with each time of burn-in, which grows so as to keep it under the error that `ess` leaves.
     """
     along = uncorrelated(trace.excess)
     times = trace.time * trace.size / np.clip(effective_size(along, "bulk"), trace.size, len(trace.sample))
-    return trace.time, max(0.65 * times.sum(), trace.time)
+    return trace.time * (1 + np.log(max(ess / _ESS, 1)) / 4), max(0.65 * times.sum(), trace.time)
 
 
 class ExchangeChains:

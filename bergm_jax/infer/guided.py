@@ -28,7 +28,7 @@ from bergm_jax.infer.joint import Density, Frame, Joint
 from bergm_jax.infer.member import Member, Plan, naming
 from bergm_jax.infer.mixture import Mixture
 from bergm_jax.infer.progress import Progress
-from bergm_jax.infer.refining import NEVER_MIXED, lags
+from bergm_jax.infer.refining import NEVER_MIXED, drifts, lags
 from bergm_jax.infer.ridges import Straightened
 from bergm_jax.infer.stacking import Group, grouped
 from bergm_jax.infer.tabulated import Link
@@ -45,7 +45,7 @@ _LEAST_ACCEPTANCE = 0.45
 _MAX_DENSE = 128
 _MIXTURE_DIMENSIONS = 15  # up to which a mixture is tried
 _TRIES = 8  # steps from a mixture in one move, after which nearly every move has left its start
-_TRIALS, _MAX_TRIPLINGS = 192, 3  # auxiliary networks that check a burn-in, and how often it may be lengthened
+_TRIALS, _MAX_TRIPLINGS = 512, 3  # auxiliary networks that check a burn-in, and how often it may be lengthened
 _HOPELESS = -50.0  # a log ratio at which a move is refused whatever its auxiliary network would have grown to
 _OUTGROWN = (
     "An auxiliary network grew to many times the data's size at coefficients that the posterior may hold. Give the"
@@ -58,7 +58,8 @@ def _care(simulator: Simulator, natural: np.ndarray, burn: float) -> int:
     for care in 3 ** np.arange(_MAX_TRIPLINGS + 1):
         excess = simulator.run([simulator.start()] * len(natural), natural, int(care * burn), 3, resumable=False).excess
         moves = (excess - simulator.home.excess)[:, [0, 2]][..., simulator.model.holdable].swapaxes(0, 1)
-        if not lags(np.abs(np.dstack([moves, uncorrelated(moves)]))):
+        moves = np.dstack([moves, uncorrelated(moves)])
+        if not lags(np.abs(moves)) and not drifts(moves[1:] - moves[:1]):
             return int(care)
     raise ConvergenceError(NEVER_MIXED)
 

@@ -9,7 +9,7 @@ from bergm_jax.infer.target import Draws
 from bergm_jax.model.identification import listing
 from bergm_jax.model.specification import Specification
 
-_CUT = 0.05  # the share of the posterior that another phase must take to be mentioned; it moves a mean by 0.1 sd
+_CUT = 0.1  # the share of the posterior that another phase must take to be mentioned; it moves a mean by 0.2 sd
 _UNBOUNDED = 2.0  # the posterior sd of a move's log-odds that the data alone do not leave
 _ROWS, _DRAWS = 20_000, 200  # that show it
 

@@ -15,6 +15,7 @@ from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import SLOWEST, Trace
 from bergm_jax.simulate.simulator import Build, Simulator
 
+_STRAIN = 0.5  # nats in the tether at the mode, where without a prior it would be slack
 _POINTS = 20_000
 # Umbrella windows can cover every network of an untapered model up to this many dyads.
 _SMALL = 200
@@ -52,6 +53,11 @@ def prepare(
     simulator, held = hold(model, prior, rng, build)
     if model.network.n_dyads <= _TINY and (pilot := _roaming(simulator, prior, held, weakest)):
         return pilot
+    springs = np.split(held.natural, 2)[1] - model.tau
+    if springs @ (held.trace.sample.mean(0) - held.data) ** 2 > _STRAIN:
+        # A prior that conflicts with the data pulls against the tether, which then misplaces the mode.
+        free, is_sound = _release(simulator, prior, held.posterior.centre, model.tau, held, stay=False)
+        held = free if is_sound else held
     points, is_tapered = held.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
     needs_ladder = Pilot(simulator, held, None, points[:2000], None, held.given)

@@ -173,7 +173,7 @@ def _by_chains(
     if assessment is not None and assessment.thinness < _MAX_THINNESS:
         points = assessment.cloud.resample(rng, 2000)
         mixture = assessment.proposal if len(assessment.proposal.centres) > 1 else None
-    lengths, imputation = auxiliary_lengths(pilot.trace), 0 if pilot.given is None else pilot.given.time
+    lengths, imputation = auxiliary_lengths(pilot.trace, ess), 0 if pilot.given is None else pilot.given.time
     runner = ExchangeChains(pilot.simulator, (target, cutoff), points, lengths, imputation, chains, mixture)
     return sample_refined(runner, ess, chains, names, progress, shared)
 

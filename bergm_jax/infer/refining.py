@@ -62,6 +62,12 @@ def lags(departure: np.ndarray) -> bool:
     return bool((gap < -margin).any())
 
 
+def drifts(differences: np.ndarray) -> bool:
+    """Whether what running on adds to each statistic has a mean other than 0, as when the data are far from typical."""
+    gap, margin = _gap(differences, 0 * differences)
+    return bool((np.abs(gap) > margin + 1e-6).any())
+
+
 def _gap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The differences in means, and margins that noise passes somewhere in about one run in a hundred."""
     variance = sum(part.var((0, 1)) / effective_size(part) for part in (first, second))

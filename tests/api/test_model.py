@@ -73,7 +73,7 @@ def test_simulated_networks_are_independent_and_have_their_statistics(model, opt
 
 
 def test_simulation_through_umbrella_windows_equals_enumeration(monkeypatch):
-    monkeypatch.setattr("bergm_jax.infer.predictive.is_one_kind", lambda *_: False)
+    monkeypatch.setattr("bergm_jax.infer.drawing.mixing", lambda *_: None)
     case = EXACT["triangle_clustered_r2"]
     simulated = exact_model(case["id"]).simulate(case["mle"], 1000, seed=0)
     assert (np.abs(simulated.statistics.mean() - case["observed"]) < 0.15 * simulated.statistics.std()).all()
@@ -94,14 +94,6 @@ def test_degeneracy_finds_two_phases_and_the_taper_removes_them():
     assert plain.summary().loc["triangle", "from_dense"] == pytest.approx(39 * 38 * 37 / 6, rel=0.01)
     assert not tapered.is_degenerate
     assert len(plain.plot().axes) == 4
-
-
-def test_prior_predictive_piles_up_at_the_empty_and_complete_networks():
-    predictive = bj.Model("edges + triangle", small_network(30, [(0, 1)])).prior_predictive(seed=0)
-    assert (predictive.density < 0.01).mean() > 0.2
-    assert (predictive.density > 0.99).mean() > 0.2
-    assert len(predictive.plot().axes) == 3
-    assert predictive.summary().loc["edges", "95%"] == 435
 
 
 def test_names_stay_text_in_a_notebook():

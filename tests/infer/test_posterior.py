@@ -6,15 +6,15 @@ import pytest
 from scipy.special import digamma, polygamma, softmax
 
 import bergm_jax as bj
-from bergm_jax.infer import langevin, posterior
+from bergm_jax.infer import exchange_run, langevin, posterior
 from bergm_jax.infer.refining import disagree, lags
 from bergm_jax.model.specification import Specification
 from tests.data import real_network, small_network
 from tests.posteriors import EXACT, assert_matches, exact_model
 from tests.shared import needs_shared, reference
 
-QUICK_EXCHANGE = ("triangle_clustered_untapered", "triangle_moderate_estimated", "missing_dyads")
-QUICK_LANGEVIN = ("nodematch_gwesp", "missing_dyads")
+QUICK_EXCHANGE = ("triangle_clustered_untapered", "missing_dyads")
+QUICK_LANGEVIN = ("missing_dyads",)
 # A long run's means and sds, and its error in sds.
 SAMPSON = [-1.9629, 1.3152, 2.4134, -0.218], np.array([0.3863, 0.4886, 0.4414, 0.1962]), 0.037
 slow = pytest.mark.slow
@@ -81,7 +81,7 @@ def test_umbrella_windows_give_the_enumerated_posterior(monkeypatch):
 
 def test_auxiliary_chains_that_are_too_short_are_lengthened(monkeypatch):
     model = bj.Model("edges + mutual + nodematch('group') + gwesp(0.5, fixed=TRUE)", bj.datasets.load("samplike"))
-    monkeypatch.setattr(posterior, "auxiliary_lengths", lambda trace: (40, 1))
+    monkeypatch.setattr(posterior, "auxiliary_lengths", lambda *_: (40, 1))
     fit = model.fit(seed=1, method="exchange", progress=False)
     assert fit.idata["sample_stats"]["auxiliary_steps"].min() >= 3 * 40
     assert_matches(fit.summary(), *SAMPSON)
@@ -90,30 +90,38 @@ def test_auxiliary_chains_that_are_too_short_are_lengthened(monkeypatch):
 @pytest.mark.parametrize(
     "name", [n if n in QUICK_LANGEVIN else pytest.param(n, marks=slow) for n in EXACT if "r_mean" not in EXACT[n]]
 )
-def test_langevin_posterior_equals_enumeration(name, monkeypatch):
-    monkeypatch.setattr(posterior, "MAX_COEFFICIENTS", 0)
-    fit = exact_model(name).fit(seed=1, progress=False)
-    assert name not in QUICK_LANGEVIN or fit.method == "langevin"
+def test_langevin_posterior_equals_enumeration(name):
+    fit = exact_model(name).fit(seed=1, method="langevin", progress=False)
+    assert fit.method == "langevin"
     assert_matches(fit.summary(), *expected(EXACT[name]))
 
 
-def test_many_coefficients_with_empty_levels_have_the_logit_posteriors(monkeypatch):
-    """Each group's ties are binomial, so each coefficient's posterior is a one-dimensional integral."""
-    counts, pairs = [0, 0, 1, 2, 3, 4, 5, 6] * 2, [(i, j) for i in range(4) for j in range(i)]
-    ties = [(4 * group + i, 4 * group + j) for group, count in enumerate(counts) for i, j in pairs[:count]]
-    network = small_network(64, ties, group=np.arange(64) // 4)
+COUNTS = [0, 0, 1, 2, 3, 4, 5, 6] * 2
+
+
+@pytest.fixture
+def groups(monkeypatch):
+    """Sixteen groups of four nodes. Each group's ties are binomial, but the fit is not told so."""
+    pairs = [(i, j) for i in range(4) for j in range(i)]
+    ties = [(4 * group + i, 4 * group + j) for group, count in enumerate(COUNTS) for i, j in pairs[:count]]
     monkeypatch.setattr(Specification, "exact_likelihood", None)
-    fit = bj.Model("nodematch('group', diff=TRUE)", network, constraints="blockdiag('group')").fit(1, progress=False)
-    grid = np.linspace(-60, 60, 6001)
-    weights = softmax(np.outer(counts, grid) - 6 * np.logaddexp(0, grid) - grid**2 / 200, axis=1)
+    network = small_network(64, ties, group=np.arange(64) // 4)
+    return bj.Model("nodematch('group', diff=TRUE)", network, constraints="blockdiag('group')")
+
+
+def test_many_coefficients_with_empty_levels_have_the_logit_posteriors(groups):
+    fit, grid = groups.fit(1, progress=False), np.linspace(-60, 60, 6001)
+    weights = softmax(np.outer(COUNTS, grid) - 6 * np.logaddexp(0, grid) - grid**2 / 200, axis=1)
     assert fit.method == "langevin"
     assert_matches(fit.summary(), weights @ grid, np.sqrt(weights @ grid**2 - (weights @ grid) ** 2))
 
 
-def test_a_langevin_chain_that_strays_gives_way_to_the_exchange_algorithm(monkeypatch):
-    monkeypatch.setattr(posterior, "MAX_COEFFICIENTS", 0)
+def test_a_langevin_chain_that_strays_gives_way_to_the_exchange_algorithm_unless_it_was_asked_for(groups, monkeypatch):
     monkeypatch.setattr(langevin.Langevin, "advance", Mock(side_effect=bj.ConvergenceError("strayed")))
-    assert exact_model("missing_dyads").fit(seed=1, ess=100, progress=False).method == "exchange"
+    monkeypatch.setattr(exchange_run.ExchangeChains, "advance", Mock(side_effect=bj.ConvergenceError("exchange ran")))
+    for method, message in ("auto", "exchange ran"), ("langevin", "strayed"):
+        with pytest.raises(bj.ConvergenceError, match=message):
+            groups.fit(seed=1, method=method, progress=False)
 
 
 def test_length_check_sees_a_shift_or_a_widening_but_not_noise():

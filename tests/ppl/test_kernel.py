@@ -18,6 +18,7 @@ from bergm_jax.ppl import ERGM, Exchange
 from tests.data import real_network
 from tests.hierarchy import HIERARCHY, HIERARCHY_MEAN, HIERARCHY_SD, assert_draws_match
 from tests.posteriors import EXACT, exact_model
+from tests.ppl.running import run
 from tests.shared import needs_shared, reference
 
 MODELS = [bj.Model("edges + triangle", network) for network in HIERARCHY]
@@ -38,12 +39,6 @@ def hierarchy(centred):
         numpyro.sample("rest", ERGM(MODELS[1:], [edges[1:], triangle]), obs=HIERARCHY[1:])
     level = numpyro.sample("level", dist.Normal(0, 1))
     numpyro.sample("outcomes", dist.Normal(level, 1), obs=OUTCOMES)
-
-
-def run(kernel, *arguments, draws=2500, chain_method="vectorized"):
-    mcmc = MCMC(kernel, num_warmup=100, num_samples=draws, num_chains=2, chain_method=chain_method, progress_bar=False)
-    mcmc.run(jax.random.key(0), *arguments)
-    return mcmc
 
 
 def assert_is_the_exact_hierarchy(mcmc):

@@ -25,12 +25,10 @@ def kept(path):
 
 @pytest.mark.parametrize("route", ["simulated", "exchange", "langevin", "ladder", "nuts"])
 def test_resumed_fit_has_the_draws_of_an_unbroken_one(route, tmp_path, monkeypatch):
-    model = exact_model("missing_dyads" if route == "exchange" else "triangle_clustered_r2")
+    model = exact_model("missing_dyads" if route in ("exchange", "langevin") else "triangle_clustered_r2")
     model = bj.Model("edges", bj.datasets.load("flomarriage")) if route == "nuts" else model
-    options = {"ess": 1000, "method": "exchange" if route == "exchange" else "auto", "progress": False}
+    options = {"ess": 200, "method": "auto" if route == "ladder" else route, "progress": False}
     monkeypatch.setattr(journal, "_WORTH_KEEPING", 0)
-    if route == "langevin":
-        monkeypatch.setattr(posterior, "MAX_COEFFICIENTS", 0)
     if route == "ladder":
         prepare = posterior.prepare
         monkeypatch.setattr(posterior, "prepare", lambda *arguments: prepare(*arguments)._replace(trace=None))

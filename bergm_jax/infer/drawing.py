@@ -9,7 +9,8 @@ from jaxtyping import Bool, Float
 from bergm_jax.errors import ConvergenceError, DegeneracyError
 from bergm_jax.infer.census import BURN, MAX_DYADS, census
 from bergm_jax.infer.optimise import inverse_root
-from bergm_jax.infer.phases.search import Held, Search
+from bergm_jax.infer.phases.search import Search
+from bergm_jax.infer.phases.walls import Held
 from bergm_jax.infer.predictive import from_ladder, mixing, spaced
 from bergm_jax.model.density import natural as joined
 from bergm_jax.model.specification import Specification

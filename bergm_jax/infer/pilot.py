@@ -7,7 +7,8 @@ import numpy as np
 from bergm_jax.errors import ConvergenceError, DegeneracyError
 from bergm_jax.infer.ladder import is_one_kind
 from bergm_jax.infer.locate import Location, hold, locate, newton
-from bergm_jax.infer.phases.search import LEAST_SHARE, Held, Search
+from bergm_jax.infer.phases.search import Search
+from bergm_jax.infer.phases.walls import LEAST_SHARE, Held
 from bergm_jax.infer.phases.weights import Phases
 from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior

@@ -24,7 +24,7 @@ INSPECTOR = """<body><iframe src="report.html" width="1100" height="800" onload=
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     network = bj.datasets.load("flomarriage")
-    nodes = network.nodes.assign(side=["$a$", MARKUP] * 8).rename(index={"Medici": MARKUP}).reset_index()
+    nodes = network.nodes.assign(side=["$a$", f"b{MARKUP}"] * 8).rename(index={"Medici": MARKUP}).reset_index()
     network = bj.Network.from_edges(network.to_edges().replace("Medici", MARKUP), nodes, directed=False)
     fit = bj.Model("edges + nodefactor('side') + triangle", network, taper=bj.Taper()).fit(5, ess=200, progress=False)
     fit.report(path := tmp_path_factory.mktemp("report") / "report.html", seed=1)

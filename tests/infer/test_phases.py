@@ -47,7 +47,7 @@ def test_degeneracy_finds_the_dense_phase_under_a_bound():
 def test_hubs_form_first_in_the_more_active_group():
     side = np.arange(60) % 2
     degrees = np.random.default_rng(1).negative_binomial(10, np.where(side, 0.65, 0.87))
-    grid = rows.mesh(np.linspace(-4.6, -2.8, 50), np.linspace(0, 2, 50), np.linspace(-0.1, 0.16, 130))
+    grid = rows.mesh(np.linspace(-5, -2.8, 45), np.linspace(0.4, 3.6, 65), np.linspace(-0.35, 0.16, 200))
     own = [np.c_[grid[:, 0] + each * grid[:, 1], grid[:, 2]] for each in (0, 1)]
     log_density = sum(
         theta @ rows.stars(degrees[side == each]).sum(0) - 30 * logsumexp(rows.log_weights(theta, 60), axis=1)

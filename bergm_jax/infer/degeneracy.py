@@ -21,15 +21,14 @@ def chains_from_afar(model: Specification, theta: np.ndarray, rng: np.random.Gen
     allows, and where it rules out the empty network those chains begin at the data.
     """
     simulator, network = Simulator(model, theta, rng), model.network
-    bounds = model.constraints.bounds
-    if model.constraints.kept is None and (bounds is None or bounds[..., 1].min() >= network.n_nodes - 1):
+    if not model.constraints.has_ceiling:
         crowd = rng.permutation(network.n_nodes)[: _DENSEST if network.n_nodes <= MAX_BITSET else _DENSEST_LISTED]
         allowed = possible_ties(network, crowd[:, None], crowd)
         if (free := model.constraints.free) is not None:
             allowed &= free[np.ix_(crowd, crowd)]
-        candidates = [np.unique(np.vstack([network.ties, crowd[np.argwhere(allowed)]]), axis=0)]
+        candidates = [np.unique(np.vstack([model.completed.ties, crowd[np.argwhere(allowed)]]), axis=0)]
     else:
-        candidates = extreme_networks(network, model.constraints) or [network.ties]
+        candidates = extreme_networks(network, model.constraints) or [model.completed.ties]
     dense = max(
         map(simulator.start, candidates), key=lambda state: features(np.asarray(state.excess)) @ model.natural(theta)
     )

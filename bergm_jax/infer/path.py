@@ -8,6 +8,7 @@ import numpy as np
 from bergm_jax.infer.bank import Bank, Batch
 from bergm_jax.infer.optimise import maximise
 from bergm_jax.infer.sources import simulate_batch
+from bergm_jax.model.bounds import DegreeBounds
 from bergm_jax.model.constraints import degrees
 from bergm_jax.model.density import features, natural
 from bergm_jax.model.prior import DEFAULT_SD, Prior
@@ -35,7 +36,7 @@ def independent_fit(model: Specification, completions: bool = True) -> tuple[np.
         table = model.free_dyads
         possible, tied = round(table.counts.sum()), round(table.counts[table.signs < 0].sum())
         return eta, math.lgamma(possible + 1) - math.lgamma(tied + 1) - math.lgamma(possible - tied + 1)
-    if kept is not None or (bounds is not None and (bounds[..., 0].any() or "edges" not in model.statistic_names)):
+    if model.constraints.has_floor or (bounds is not None and "edges" not in model.statistic_names):
         return eta, 0.0
     table = model.pseudo_likelihood if completions and bounds is None else model.free_dyads
     if bounds is not None:
@@ -60,13 +61,19 @@ def origin_bound(model: Specification) -> float:
     if not is_relative(model):
         return 0.0
     n, first = network.n_nodes, network.first_mode
-    ties = network.ties if free is None else network.ties[free[*network.ties.T]]
+    ties = network.ties[model.constraints.is_free(network.ties)]
     own, dyads = degrees(network.with_ties(ties)), round(model.free_dyads.counts.sum())
 
     def log_choose(many: np.ndarray | int, few: np.ndarray | int) -> np.ndarray:
         return gammaln(many + 1) - gammaln(few + 1) - gammaln(np.subtract(many, few) + 1)
 
     counts = [dyads * np.log(2) if kept is None else log_choose(dyads, len(ties))]
+    if bounds is not None:  # by the most ties that the degrees leave room for
+        most = np.minimum(
+            bounds.most[..., 0], (bounds.most[..., 1:].sum(2) if bounds.groups[:, 1:].any(1).all() else n)
+        )
+        room = min(dyads, most.sum(1).min() // (2 - network.directed))
+        counts.append(log_choose(dyads, room) + np.log(room + 1) if 2 * room < dyads else np.inf)
     if kept == "degrees":  # by the ways to pair the ties' ends
         is_symmetric = not network.directed and first is None
         pairings = gammaln((1 + is_symmetric) * len(ties) + 1) - is_symmetric * (
@@ -81,10 +88,8 @@ def origin_bound(model: Specification) -> float:
         if kept in ("degrees", ("tails", "heads")[side]):
             counts.append(log_choose(others, own[side, nodes]).sum())
         elif bounds is not None:
-            kinds, sizes = np.unique(
-                np.c_[others, np.minimum(others, bounds[side, nodes, 1])], axis=0, return_counts=True
-            )
-            counts.append(sizes @ [logsumexp(log_choose(many, np.arange(most + 1))) for many, most in kinds])
+            kinds, sizes = np.unique(np.c_[others, np.minimum(others, most[side, nodes])], axis=0, return_counts=True)
+            counts.append(sizes @ [logsumexp(log_choose(many, np.arange(few + 1))) for many, few in kinds])
     return float(min(counts))
 
 
@@ -93,15 +98,14 @@ def is_relative(model: Specification) -> bool:
     return model.constraints.is_dependent and independent_fit(model)[1] == 0
 
 
-def _too_sparse_to_bind(model: Specification, bounds: np.ndarray, completions: bool) -> tuple[np.ndarray, float]:
+def _too_sparse_to_bind(model: Specification, bounds: DegreeBounds, completions: bool) -> tuple[np.ndarray, float]:
     """As many ties as the data, or so few that the chance of any node passing its bound is under one in a hundred."""
-    from scipy.special import bdtrc
+    from scipy.special import bdtrc, expit
 
-    n, eta, edges = model.network.n_nodes, np.zeros(len(model.observed)), model.statistic_names.index("edges")
+    eta, edges = np.zeros(len(model.observed)), model.statistic_names.index("edges")
+    others = bounds.groups.sum(0) - bounds.groups
     eta[edges] = np.log((model.network.n_ties + 1) / model.network.n_dyads)
-    while (
-        eta[edges] > -40 and bdtrc(np.minimum(bounds[..., 1], n - 1), n - 1, 1 / (1 + np.exp(-eta[edges]))).sum() > 0.01
-    ):
+    while eta[edges] > -40 and bdtrc(np.minimum(bounds.most, others), others, expit(eta[edges])).sum() > 0.01:
         eta[edges] -= 0.25
     log_z = -model.free_dyads.log_likelihood(eta)
     return eta, log_z - completions * len(model.network.missing) * np.logaddexp(0, eta[edges])

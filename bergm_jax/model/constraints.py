@@ -1,54 +1,119 @@
-"""Which networks are possible: R's `constraints`, read and checked against the data."""
+"""Which networks are possible."""
 
-import inspect
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from bergm_jax.errors import BergmError, FormulaError, InputError, suggest
-from bergm_jax.model.formula import build_blocks
-from bergm_jax.model.statistics import all_dyads, change_statistics, to_graph
+from bergm_jax.model.bounds import Counts, DegreeBounds, own_sides
+from bergm_jax.model.statistics import all_dyads
 from bergm_jax.network import Network
-from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.network.ties import among
-from bergm_jax.terms.arguments import counts, factor
-from bergm_jax.terms.syntax import Expression, parse
-from bergm_jax.terms.values import evaluate
 
 # What stays as observed: the number of ties, the degrees at their tails or at their heads, or all degrees.
 type Kept = Literal["edges", "tails", "heads", "degrees"]
 
+_SIDES: dict[Kept | None, list[int]] = {"tails": [0], "heads": [1], "degrees": [0, 1], "edges": [], None: []}
+
 
 class Constraints(NamedTuple):
     free: Bool[np.ndarray, "nodes nodes"] | None = None  # the dyads that may differ from the data
-    bounds: Int[np.ndarray, "2 nodes 2"] | None = None  # each node's least and most out-degree, then in-degree
+    bounds: DegreeBounds | None = None
     kept: Kept | None = None
 
     @property
     def is_dependent(self) -> bool:
         return self.bounds is not None or self.kept is not None
 
+    @property
+    def is_rigid(self) -> bool:
+        """Whether some number of ties is the same in every network."""
+        return self.kept is not None or (self.bounds is not None and bool(self.bounds.pinned.any()))
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether they rule out the network with no ties but the fixed ones."""
+        return self.kept is not None or (self.bounds is not None and bool(self.bounds.least.any()))
+
+    @property
+    def has_ceiling(self) -> bool:
+        """Whether they rule out the network with a tie in every free dyad."""
+        return self.kept is not None or (self.bounds is not None and bool(self.bounds.capped.any()))
+
+    def is_free(self, dyads: Int[np.ndarray, "... 2"]) -> Bool[np.ndarray, "..."]:
+        return np.ones(dyads.shape[:-1], bool) if self.free is None else self.free[dyads[..., 0], dyads[..., 1]]
+
+    def fixed_ties(self, network: Network) -> Int[np.ndarray, "ties 2"]:
+        return network.ties[~self.is_free(network.ties)]
+
     def may_toggle(self, network: Network, dyads: np.ndarray) -> Bool[np.ndarray, " dyads"]:
         """Whether each of `dyads` is free, and could be toggled in `network` within the bounds."""
-        allowed = np.ones(len(dyads), bool) if self.free is None else self.free[*dyads.T]
-        if self.bounds is not None:
-            signs = np.where(among(dyads, network.ties, network.n_nodes), -1, 1)
-            for own, limits, ends in zip(degrees(network), self.bounds, dyads.T, strict=True):
-                after, (least, most) = own[ends] + signs, limits[ends].T
-                allowed &= (least <= after) & (after <= most)
-        return allowed
+        if self.bounds is None:
+            return self.is_free(dyads)
+        signs = np.where(among(dyads, network.ties, network.n_nodes), -1, 1)
+        return self.is_free(dyads) & self.bounds.permit(network, dyads[:, None], signs[:, None])
+
+    def completed(self, network: Network) -> Network:
+        """The data, with ties in as many unobserved dyads as the lower bounds call for."""
+        if self.bounds is None or not len(network.missing):
+            return network
+        filling = self.bounds.filling(network, network.missing[self.is_free(network.missing)])
+        return network.with_ties(np.vstack([network.ties, filling])) if len(filling) else network
+
+    def all_bounds(self, network: Network) -> DegreeBounds:
+        """`bounds`, and equal ones for the degrees that are kept."""
+        equal, is_kept = DegreeBounds.none(network.n_nodes), _marked(network, self.kept)
+        equal.least[is_kept] = equal.most[is_kept] = degrees(network)[is_kept, None]
+        return equal if self.bounds is None else equal & self.bounds
+
+    def simplified(self, network: Network) -> "Constraints":
+        """Without the bounds that exclude no network, and with equal bounds on all nodes as degrees that are kept."""
+        if self.bounds is None:
+            return self
+        fewest, greatest = self._range(network, self.bounds)
+        if (bounds := self.bounds.binding(fewest, greatest)) is None:
+            return self._replace(bounds=None)
+        is_equal = (np.maximum(self.bounds.least, fewest) == np.minimum(self.bounds.most, greatest))[..., 0]
+        for kept in ("degrees", "tails", "heads") if not len(network.missing) else ():
+            wider = self & Constraints(kept=kept)
+            if wider.kept != self.kept and is_equal[_marked(network, kept)].all():
+                return wider.simplified(network)
+        return self._replace(bounds=bounds)
+
+    def _range(self, network: Network, bounds: DegreeBounds) -> tuple[Counts, Counts]:
+        """The least and the most that each of the bounded counts could be, under the other constraints."""
+        fewest = bounds.counts(network, self.fixed_ties(network))
+        if self.free is not None:
+            greatest = fewest + sum(bounds.counts(network, dyads) for dyads in all_dyads(network, self.free))
+        elif network.first_mode is None:
+            greatest = fewest + bounds.groups.sum(0) - bounds.groups
+        else:
+            modes = own_sides(network).astype(int)
+            greatest = fewest + modes.T @ (modes[::-1] @ bounds.groups)
+        if self.kept is not None:
+            is_kept, observed = _marked(network, self.kept), degrees(network)
+            greatest = np.minimum(greatest, np.where(is_kept, observed, network.n_ties)[..., None])
+            fewest[is_kept, 0] = observed[is_kept]
+        return fewest, greatest
 
     def __and__(self, other: "Constraints") -> "Constraints":
         free = [each.free for each in (self, other) if each.free is not None]
-        bounds = [each.bounds for each in (self, other) if each.bounds is not None]
         kept = {self.kept, other.kept} - {None, "edges"}
         return Constraints(
             np.all(free, axis=0) if free else None,
-            np.dstack([np.max(bounds, 0)[..., 0], np.min(bounds, 0)[..., 1]]) if bounds else None,
+            self.bounds & other.bounds if self.bounds and other.bounds else self.bounds or other.bounds,
             "degrees" if len(kept) > 1 else kept.pop() if kept else self.kept or other.kept,
         )
+
+    def same_as(self, other: "Constraints") -> bool:
+        first, second = ([each.free, each.kept, *(each.bounds or [None] * 3)] for each in (self, other))
+        return all(map(np.array_equal, first, second))  # type: ignore[arg-type]
+
+
+def _marked(network: Network, kept: Kept | None) -> Bool[np.ndarray, "2 nodes"]:
+    """The degrees that are `kept`."""
+    marked = own_sides(network) & np.isin([0, 1], _SIDES[kept])[:, None]
+    return marked if network.directed else np.tile(marked.any(0), (2, 1))
 
 
 def matrix(network: Network, dyads: np.ndarray) -> Bool[np.ndarray, "nodes nodes"]:
@@ -61,125 +126,3 @@ def degrees(network: Network) -> Int[np.ndarray, "2 nodes"]:
     """Out-degrees, then in-degrees. In an undirected network both rows are the degrees."""
     counted = np.stack([np.bincount(ends, minlength=network.n_nodes) for ends in network.ties.T])
     return counted if network.directed else np.tile(counted.sum(0), (2, 1))
-
-
-def _refuse(network: Network, broken: np.ndarray, what: str) -> None:
-    if broken.any():
-        tail, head = network.nodes.index[np.argwhere(broken)[0]]
-        raise InputError(f"The data break it: from node {tail} to node {head} there is {what}.")
-
-
-def _related(network: Network, name: Any) -> np.ndarray:
-    relations = network.relations
-    if not isinstance(name, str) or name not in relations:
-        raise FormulaError(f"Name one of the network's relations, in quotes. {suggest(name, relations)}")
-    return relations[name].toarray() != 0
-
-
-def _bd(network: Network, maxout: Any = None, maxin: Any = None, minout: Any = None, minin: Any = None) -> Constraints:
-    given = {"minout": minout, "maxout": maxout, "minin": minin, "maxin": maxin}
-    bounds = np.zeros((2, network.n_nodes, 2), np.int32) + np.array([0, network.n_nodes], np.int32)
-    for place, (name, value) in enumerate(given.items()):
-        if value is None:
-            continue
-        if len(values := np.minimum(counts(value, name), network.n_nodes)) not in (1, network.n_nodes):
-            raise FormulaError(f"{name} takes one number, or one for each node.")
-        side, end = place // 2 if network.directed else slice(None), place % 2
-        limits: Any = bounds[side, :, end]
-        limits[:] = np.minimum(limits, values) if end else np.maximum(limits, values)
-    observed = degrees(network)
-    for row, node in np.argwhere((observed < bounds[..., 0]) | (observed > bounds[..., 1]))[:1].tolist():
-        kind = ("out-degree", "in-degree")[row] if network.directed else "degree"
-        raise InputError(f"The data break it: node {network.nodes.index[node]} has {kind} {observed[row, node]}.")
-    if (bounds[..., 0] == bounds[..., 1]).all(1).any():
-        raise FormulaError("It fixes every degree. Write degrees, odegrees or idegrees instead.")
-    return Constraints(bounds=bounds)
-
-
-def _blockdiag(network: Network, attr: Any) -> Constraints:
-    codes = factor(network, attr).codes
-    _refuse(network, matrix(network, network.ties) & (codes[:, None] != codes), "a tie between blocks")
-    return Constraints(free=codes[:, None] == codes)
-
-
-def _fixedas(network: Network, present: Any = None, absent: Any = None) -> Constraints:
-    tied, fixed = matrix(network, network.ties), matrix(network, network.ties[:0])
-    for name, wrong, what in ((present, ~tied, "no tie"), (absent, tied, "a tie")):
-        if name is not None:
-            _refuse(network, _related(network, name) & wrong, what)
-            fixed |= _related(network, name)
-    return Constraints(free=~fixed)
-
-
-def _fixallbut(network: Network, free_dyads: Any) -> Constraints:
-    return Constraints(free=_related(network, free_dyads))
-
-
-def _dyads(network: Network, fix: Any = None, vary: Any = None) -> Constraints:
-    def touched(formula: Any) -> np.ndarray:
-        blocks = [block for _, block in build_blocks(str(formula), network)]
-        if any(block.dependent for block in blocks):
-            raise FormulaError("Its terms must be dyad-independent.")
-        terms, graph = tuple(block.term for block in blocks), to_graph(network)
-        return matrix(
-            network, np.concatenate([d[change_statistics(terms, graph, d).any(1)] for d in all_dyads(network)])
-        )
-
-    if fix is None and vary is None:
-        raise FormulaError("Give fix=~terms or vary=~terms.")
-    return Constraints(free=np.asarray((fix is not None and ~touched(fix)) | (vary is not None and touched(vary))))
-
-
-def _keeps(kept: Kept, needs: str | None = None) -> Callable[[Network], Constraints]:
-    def build(network: Network) -> Constraints:
-        if needs and not {"directed": network.directed, "bipartite": network.first_mode is not None}[needs]:
-            raise FormulaError(f"It is for {needs} networks. Use degrees.")
-        if len(network.missing):
-            raise InputError("What it fixes is not known, because some dyads are unobserved.")
-        return Constraints(kept=kept)
-
-    return build
-
-
-_TABLE: dict[str, Callable[..., Constraints]] = {
-    ".": lambda network: Constraints(),
-    "edges": _keeps("edges"),
-    "degrees": _keeps("degrees"),
-    "nodedegrees": _keeps("degrees"),
-    "odegrees": _keeps("tails", "directed"),
-    "idegrees": _keeps("heads", "directed"),
-    "b1degrees": _keeps("tails", "bipartite"),
-    "b2degrees": _keeps("heads", "bipartite"),
-    "bd": _bd,
-    "blockdiag": _blockdiag,
-    "fixedas": _fixedas,
-    "fixallbut": _fixallbut,
-    "Dyads": _dyads,
-}
-
-
-def build_constraints(text: str | None, network: Network) -> Constraints:
-    result = Constraints()
-    if text is not None:
-        expression = parse(text)
-        expression = expression.arguments[-1] if expression.is_call("~") else expression
-        for part in expression.arguments if expression.is_call("+") else [expression]:
-            try:
-                result &= _build(part, network)
-            except BergmError as error:
-                raise type(error)(f"Constraint {part}: {error}") from None
-    return result
-
-
-def _build(part: Expression, network: Network) -> Constraints:
-    if part.value not in _TABLE:
-        raise FormulaError(f"There is no such constraint. {suggest(part.value, list(_TABLE)[1:])}")
-    build, keywords = _TABLE[part.value], {key.replace(".", "_"): evaluate(value) for key, value in part.keywords}
-    if build in (_blockdiag, _fixedas, _fixallbut, _dyads):
-        check_by_dyad(network, "It")
-    signature = inspect.signature(build)
-    try:
-        bound = signature.bind(network, *map(evaluate, part.arguments), **keywords)
-    except TypeError:
-        raise FormulaError(f"It takes: {', '.join(list(signature.parameters)[1:]) or 'no arguments'}.") from None
-    return build(*bound.args, **bound.kwargs)

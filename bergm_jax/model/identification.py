@@ -49,7 +49,7 @@ def check_identified(
     So it must also hold in other networks.
     """
     related = dependent_columns(rows @ jacobian.T)
-    if len(related) and constraints.kept is None:
+    if len(related) and not constraints.is_rigid:
         related = dependent_columns(np.concatenate([rows, _probes(terms, network, constraints)]) @ jacobian.T)
     if len(related) == 1:
         raise IdentificationError(

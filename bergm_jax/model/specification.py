@@ -9,7 +9,7 @@ import pandas as pd
 
 from bergm_jax.errors import InputError
 from bergm_jax.model.coefficients import INFINITE, Coefficients, build_coefficients, coefficient_names, with_summary
-from bergm_jax.model.constraints import build_constraints
+from bergm_jax.model.constraint_text import build_constraints
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.factorised import Factorised, by_pair, by_tie
 from bergm_jax.model.formula import build_blocks
@@ -46,6 +46,7 @@ class Specification:
         labels, blocks = zip(*build_blocks(formula, network), strict=True)
         self.blocks = [with_summary(block) for block in blocks]
         self.constraints = build_constraints(constraints, network)
+        self.completed = self.constraints.completed(network)  # one of the possible networks
         self._mapping = build_coefficients(self.blocks, offset)
         self.names = [name for block in self.blocks if not block.offset for name in coefficient_names(block)]
         self.statistic_names = [name for block in self.blocks for name in block.names]
@@ -145,7 +146,7 @@ class Specification:
     @cached_property
     def pseudo_likelihood(self) -> Factorised:
         """As a function of η."""
-        return pseudo_likelihood(self.terms, self.network, self.constraints, self.survey)
+        return pseudo_likelihood(self.terms, self.network, self.completed, self.constraints, self.survey)
 
     @cached_property
     def free_dyads(self) -> Factorised:
@@ -157,8 +158,7 @@ class Specification:
     @property
     def n_observed_dyads(self) -> int:
         """The number of dyads that are observed and not fixed."""
-        free, missing = self.constraints.free, self.network.missing
-        return round(self.free_dyads.counts.sum()) - (len(missing) if free is None else free[tuple(missing.T)].sum())
+        return round(self.free_dyads.counts.sum()) - self.constraints.is_free(self.network.missing).sum()
 
     @cached_property
     def units(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import BergmError, InputError, suggest
-from bergm_jax.model.constraints import build_constraints
+from bergm_jax.model.constraint_text import build_constraints
 from bergm_jax.network import Network
 
 _POOL = 1 << 16  # draws that stand for a NumPyro distribution, which is slow to sample one value at a time

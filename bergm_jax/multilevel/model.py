@@ -135,7 +135,7 @@ class MultilevelModel:
         for is_observed in (True, False, False, False):
             for model, matrix in zip(self.models.values(), self._matrix, strict=True):
                 specification = model._specification
-                if is_observed or specification.constraints.kept is not None:
+                if is_observed or specification.constraints.is_rigid:
                     changes = specification.pseudo_likelihood.rows()
                 else:
                     dyads = rng.permutation(next(all_dyads(model.network, specification.constraints.free)))

@@ -52,7 +52,7 @@ def _check_comparable(models: Mapping[Any, Specification]) -> None:
         pair = f"{first_name!r} and {name!r}"
         if _data(model) != _data(first):
             raise InputError(f"{pair} were fitted to different networks. Fit both to the same nodes and ties.")
-        if not all(map(np.array_equal, model.constraints, first.constraints)):  # type: ignore[arg-type]
+        if not model.constraints.same_as(first.constraints):
             raise InputError(
                 f"{pair} have different constraints, so they explain different things. Give both the same."
             )

@@ -13,6 +13,7 @@ from bergm_jax.simulate.chain import Chain
 from bergm_jax.simulate.kernels import Focused, Gibbs, Kernel, Metropolis
 from bergm_jax.simulate.limits import Limits
 from bergm_jax.simulate.rewiring import Rewiring
+from bergm_jax.simulate.trails import Trails
 
 type KernelName = Literal["metropolis", "gibbs"]
 
@@ -28,6 +29,9 @@ def build_chain(
 ) -> Chain:
     """`theta` only tunes the proposals. An `imputing` chain moves the unobserved dyads alone."""
     network, (free, bounds, kept) = model.network, model.constraints
+    if (trails := Trails.of(network, model.constraints)) is not None:
+        # Trails are drawn from the list of ties, which Gibbs steps do not keep. And they know nothing of kept degrees.
+        name, bounds = "metropolis", model.constraints.all_bounds(network)
     if imputing:
         free = matrix(network, network.missing) & (free is None or free)
     births: Births | DyadList
@@ -46,7 +50,7 @@ def build_chain(
         kernel = Rewiring(births, kept, not network.directed and network.first_mode is None)
     else:
         kernel = Gibbs(births) if name == "gibbs" else _metropolis(model, births)
-    return Chain(model.terms, kernel, Limits.of(network, free, bounds))
+    return Chain(model.terms, kernel, Limits.of(network, free, bounds), trails=trails)
 
 
 def _log_odds(predictor: np.ndarray, kept: str | None) -> np.ndarray:
@@ -63,6 +67,7 @@ def _metropolis(model: Specification, births: Births | DyadList) -> Metropolis:
 
 def focus(chain: Chain, period: int) -> Chain:
     """The chain with moves that dwell on the densest part of the network, if it has any to close two-paths."""
-    if not (isinstance(chain.kernel, Metropolis) and chain.kernel.closes):
+    # Skipping the idle steps would skip their trails too, in some networks more than in others.
+    if not (isinstance(chain.kernel, Metropolis) and chain.kernel.closes) or chain.trails is not None:
         return chain
     return chain._replace(kernel=Focused(chain.kernel, np.int32(period)))  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """One step of the network chain, and the loop around it. Pure JAX: it runs under `jit` and `vmap`."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from bergm_jax.model.statistics import Terms, change_statistic
 from bergm_jax.simulate.jumps import Jumps
 from bergm_jax.simulate.kernels import Kernel, Turn
 from bergm_jax.simulate.limits import Limits
-from bergm_jax.simulate.rewiring import Rewiring
+from bergm_jax.simulate.rewiring import Rewire, Rewiring
 from bergm_jax.simulate.state import State, Toggle
+from bergm_jax.simulate.trails import Trails
 from bergm_jax.simulate.uniforms import Words, coin, mix, uniform
 
 type _Walk = tuple[Array, State, Toggle, Array]  # the step, the state, its pending toggle, and the direction
@@ -24,6 +26,7 @@ class Chain(NamedTuple):
     kernel: Kernel | Rewiring
     limits: Limits = Limits()
     jumps: Jumps | None = None  # that open each stage, with as much work as its steps
+    trails: Trails | None = None  # that take the place of some steps, at random
 
 
 class Schedule(NamedTuple):
@@ -52,20 +55,20 @@ def step(chain: Chain, state: State, eta: Array, tau: Array, turn: Turn) -> tupl
     return Toggle(move.i, move.j, move.slot, made), excess
 
 
-def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, words: Words) -> State:
-    """A step of a chain that keeps its ties' number or degrees. It makes the toggles, and undoes them if refused."""
-    assert isinstance(chain.kernel, Rewiring) and state.ties is not None
-    move = lax.optimization_barrier(chain.kernel.propose(state.ties, count, words))
-    dyads = jnp.stack([move.old, move.new])
+def rewire(chain: Chain, state: State, eta: Array, tau: Array, move: Rewire, words: Words) -> State:
+    """A step of several toggles that stand or fall together. It makes them, and undoes them if they are refused."""
+    assert state.ties is not None
+    move = lax.optimization_barrier(move)
+    dyads, toggles = jnp.stack([move.old, move.new]), move.removed + move.added
 
     def toggle_at(place: Array) -> tuple[Array, Array, Array]:
-        is_birth = place >= move.count
-        i, j = read(dyads, is_birth, place - is_birth * move.count)
+        is_birth = place >= move.removed
+        i, j = read(dyads, is_birth, place - is_birth * move.removed)
         return i, j, jnp.where(is_birth, jnp.int32(1), jnp.int32(-1))
 
     def is_next_legal(carry: tuple) -> Array:
         (i, j, sign), graph = toggle_at(carry[0]), carry[1]
-        return (carry[0] < 2 * move.count) & (i != j) & (graph.has(i, j) == (sign < 0)) & chain.limits.may_vary(i, j)
+        return (carry[0] < toggles) & (i != j) & (graph.has(i, j) == (sign < 0)) & chain.limits.may_vary(i, j)
 
     def make(carry: tuple) -> tuple:
         made, graph, change, full = carry
@@ -79,9 +82,13 @@ def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, wor
 
     start = jnp.int32(0), state.graph, jnp.zeros_like(state.excess), state.overflowed
     made, graph, change, full = lax.while_loop(is_next_legal, make, start)
-    accept = made == 2 * move.count
-    for i, j in dyads.reshape(-1, 2):
-        accept &= chain.limits.in_bounds(graph, i, j, 0)
+
+    def is_lawful(place: Array, so_far: Array) -> Array:
+        return so_far & chain.limits.in_bounds(graph, *toggle_at(place)[:2], 0)
+
+    accept = made == toggles
+    if chain.limits.bounds is not None:
+        accept = lax.fori_loop(jnp.int32(0), made * accept, is_lawful, accept)
     accept &= (
         uniform(words.word(0)) < jnp.exp(total(chain.limits.log_ratio(eta, tau, state.excess, change))) * move.hastings
     )
@@ -91,8 +98,42 @@ def rewire(chain: Chain, state: State, eta: Array, tau: Array, count: Array, wor
     def relist(place: Array, ends: Array) -> Array:
         return write(ends, read(move.new, place), read(move.slots, place))
 
-    ends = lax.fori_loop(jnp.int32(0), move.count * accept, relist, state.ties.ends)
-    return State(graph, state.ties._replace(ends=ends), jnp.where(accept, state.excess + change, state.excess), full)
+    replaced = jnp.minimum(move.removed, move.added)
+    ties = state.ties._replace(ends=lax.fori_loop(jnp.int32(0), replaced * accept, relist, state.ties.ends))
+    if chain.trails is not None and chain.trails.resizes:
+        i, j = read(move.new, replaced)
+        ties = ties.toggle(Toggle(i, j, read(move.slots, replaced), (move.added - move.removed) * accept))
+        full |= ties.count >= len(ties.ends)
+    return State(graph, ties, jnp.where(accept, state.excess + change, state.excess), full)
+
+
+def _if[T](condition: Array, change: Callable[[T], T], state: T) -> T:
+    """A loop of one turn or none changes the state in place, where a branch might copy it."""
+    return lax.fori_loop(jnp.int32(0), condition.astype(jnp.int32), lambda _, state: change(state), state)
+
+
+def _by_kernel(
+    chain: Chain, state: State, eta: Array, tau: Array, turn: Turn, idle: Toggle
+) -> tuple[State, Toggle, Array]:
+    """The state after one of the kernel's steps, the toggle that is still to be made in it, and the direction."""
+    if isinstance(chain.kernel, Rewiring):
+        assert state.ties is not None
+        move = chain.kernel.propose(state.ties, turn.step, turn.words)
+        return rewire(chain, state, eta, tau, move, turn.words), idle, turn.falling
+    toggle, excess = step(chain, state, eta, tau, turn)
+    return state._replace(excess=excess), toggle, turn.falling ^ (toggle.sign == 0)
+
+
+def _along_trail(chain: Chain, state: State, eta: Array, tau: Array, words: Words) -> tuple[State, Array]:
+    """The state after this step, if it is one for a trail; and whether it is."""
+    trails = chain.trails
+    assert trails is not None
+
+    def follow(state: State) -> State:
+        assert state.ties is not None
+        return rewire(chain, state, eta, tau, trails.propose(state.ties, words), words)
+
+    return _if(trails.is_next(words), follow, state), trails.is_next(words)
 
 
 def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched: bool) -> tuple[State, Array]:
@@ -110,17 +151,19 @@ def _run(chain: Chain, state: State, stream: Array, schedule: Schedule, batched:
             # XLA copies an array that is read after it is written. So a toggle is applied at the start of the
             # next step, and the barrier keeps its writes from being fused into later reads.
             count, state, pending, falling = carry
-            if isinstance(chain.kernel, Rewiring):
-                return count + 1, rewire(chain, state, eta, tau, count, Words.at(substream, count)), pending, falling
-            if batched:
-                state = state.toggle(pending)
-            else:
-                state = lax.cond(pending.sign != 0, State.toggle, lambda state, _: state, state, pending)
-            state = lax.optimization_barrier(state)
-            count = chain.kernel.skip(state, substream, count)
+            if not isinstance(chain.kernel, Rewiring):
+                if batched:
+                    state = state.toggle(pending)
+                else:
+                    state = lax.cond(pending.sign != 0, State.toggle, lambda state, _: state, state, pending)
+                state = lax.optimization_barrier(state)
+                count = chain.kernel.skip(state, substream, count)
             turn = Turn(count, lax.optimization_barrier(Words.at(substream, count)), falling)
-            toggle, excess = step(chain, state, eta, tau, turn)
-            return count + 1, state._replace(excess=excess), toggle, falling ^ (toggle.sign == 0)
+            if chain.trails is None:
+                return count + 1, *_by_kernel(chain, state, eta, tau, turn, pending)
+            state, is_taken = _along_trail(chain, state, eta, tau, Words.at(mix(~substream), count))
+            own = state, pending._replace(sign=jnp.int32(0)), falling
+            return count + 1, *_if(~is_taken, lambda own: _by_kernel(chain, own[0], eta, tau, turn, own[1]), own)
 
         def unfinished(carry: _Walk) -> Array:
             # Under `vmap` a condition that differs between chains would select whole states on every step.

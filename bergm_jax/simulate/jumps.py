@@ -38,14 +38,14 @@ class Jumps(NamedTuple):
         own, sizes = np.unique(labels, return_counts=True)
         most = np.full(3 * n, len(dyads))
         if constraints.bounds is not None:
-            most[: 2 * n] = constraints.bounds[..., 1].ravel()
+            most[: 2 * n] = constraints.bounds.most[..., 0].ravel()
         sets = np.column_stack([np.cumsum(sizes) - sizes, sizes, np.minimum(sizes, most[own])])
         ordered = np.tile(dyads, (3, 1))[np.argsort(labels, kind="stable")]
         padded = (np.resize(x.astype(np.int32), (1 << len(x).bit_length(), x.shape[1])) for x in (ordered, sets))
         return cls(next(padded), next(padded), np.int32(len(sets)))
 
     def run(self, terms: Terms, limits: Limits, state: State, natural: Array, stream: Array, budget: Array) -> State:
-        """Moves, until they have visited `budget` dyads. The state must keep no list of ties."""
+        """Moves, until they have visited `budget` dyads."""
 
         def attempt(carry: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
             spent, state, toggled = carry
@@ -54,7 +54,8 @@ class Jumps(NamedTuple):
             return spent + own[1], *self._move(terms, limits, state, natural, words, own, toggled)
 
         toggled = jnp.zeros(len(self.dyads), jnp.int32)
-        return lax.while_loop(lambda carry: carry[0] < budget, attempt, (jnp.int32(0), state, toggled))[1]
+        state = lax.while_loop(lambda carry: carry[0] < budget, attempt, (jnp.int32(0), state, toggled))[1]
+        return state if state.ties is None else lax.cond(budget > 0, State.relisted, lambda state: state, state)
 
     def _move(
         self, terms: Terms, limits: Limits, state: State, natural: Array, words: Words, own: Array, toggled: Array

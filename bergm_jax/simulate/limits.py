@@ -1,13 +1,15 @@
 """The constraints, on the device."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Bool, Float
 
-from bergm_jax.graph import Bitset, Direction, Node, Storage, padded_size
+from bergm_jax.graph import Bitset, Direction, Neighbours, Node, Storage, padded_size
 from bergm_jax.graph.xla import read
+from bergm_jax.model.bounds import DegreeBounds
 from bergm_jax.model.density import Numbers, log_ratio
 from bergm_jax.network import Network
 
@@ -16,16 +18,16 @@ _STEEP = 1e4  # a wall is a slope this steep, so that a chain which starts beyon
 
 class Limits(NamedTuple):
     free: Bitset | None = None
-    bounds: Int[Numbers, "2 nodes 2"] | None = None
+    bounds: DegreeBounds | None = None
     walls: Float[Numbers, "2 statistics"] | None = None  # the least and the most excess of each statistic
 
     @classmethod
-    def of(cls, network: Network, free: np.ndarray | None, bounds: np.ndarray | None) -> "Limits":
-        spare = 0, padded_size(network.n_nodes) - network.n_nodes
-        return cls(
-            None if free is None else Bitset.from_matrix(free, network.directed),
-            None if bounds is None else np.pad(bounds, ((0, 0), spare, (0, 0))).astype(np.int32),
-        )
+    def of(cls, network: Network, free: np.ndarray | None, bounds: DegreeBounds | None) -> "Limits":
+        if bounds is not None:
+            spare = (0, padded_size(network.n_nodes) - network.n_nodes), (0, 0)
+            limits = (np.pad(each, ((0, 0), *spare)).astype(np.int32) for each in bounds[1:])
+            bounds = DegreeBounds(np.pad(bounds.groups, spare).astype(np.int32), *limits)
+        return cls(None if free is None else Bitset.from_matrix(free, network.directed), bounds)
 
     def may_vary(self, i: Node, j: Node) -> Bool[Array, ""]:
         return jnp.bool_(True) if self.free is None else self.free.has(i, j) == 1
@@ -33,9 +35,15 @@ class Limits(NamedTuple):
     def in_bounds(self, graph: Storage, i: Node, j: Node, added: Array | int) -> Bool[Array, ""]:
         """Whether both ends would be within their bounds with `added` more ties."""
         inside = jnp.bool_(True)
-        for side, node in zip((Direction.OUT, Direction.IN), (i, j), strict=True) if self.bounds is not None else ():
-            degree = graph.degree(node, side) + added
-            inside &= (read(self.bounds, side, node, 0) <= degree) & (degree <= read(self.bounds, side, node, 1))
+        if self.bounds is None:
+            return inside
+        groups, least, most = self.bounds
+        for side, node, other in ((Direction.OUT, i, j), (Direction.IN, j, i)):
+            if groups.shape[-1] == 1:
+                counts = graph.degree(node, side) + added
+            else:
+                counts = graph.sum(partial(read, groups), Neighbours(node, side)) + added * read(groups, other)
+            inside &= ((read(least, side, node) <= counts) & (counts <= read(most, side, node))).all()
         return inside
 
     def log_ratio(self, eta: Array, tau: Array, excess: Array, change: Array) -> Float[Array, " statistics"]:

@@ -16,13 +16,18 @@ from bergm_jax.simulate.uniforms import Words, below, coin
 
 
 class Rewire(NamedTuple):
-    """The first `count` of the ties in `slots`, which are `old`, give way to as many `new` ones."""
+    """The first `removed` of the ties in `slots`, which are `old`, give way to the first `added` of the `new`."""
 
     slots: Int[Array, " ties"]
     old: Int[Array, "ties 2"]
     new: Int[Array, "ties 2"]
-    count: Int[Array, ""]  # type: ignore[assignment]
+    removed: Int[Array, ""]
+    added: Int[Array, ""]  # at most one more or less
     hastings: Float[Array, ""]
+
+
+def ordered(dyads: Int[Array, "ties 2"]) -> Int[Array, "ties 2"]:
+    return jnp.stack([lax.min(*dyads.T), lax.max(*dyads.T)], axis=1)
 
 
 class Rewiring(eqx.Module):
@@ -43,6 +48,6 @@ class Rewiring(eqx.Module):
             swapped = jnp.concatenate([rewired(self.kept, old[:2], fresh), old[2:]])
             new, count = jnp.where(step & 7 == 0, new, swapped), jnp.where(step & 7 == 0, count, 2)
         if self.symmetric:
-            old, new = (jnp.stack([lax.min(*dyads.T), lax.max(*dyads.T)], axis=1) for dyads in (old, new))
+            old, new = ordered(old), ordered(new)
         hastings = self.births.chance(*old[0]) / self.births.chance(*new[0]) if self.kept == "edges" else 1.0
-        return Rewire(slots, old, new, count, jnp.where(ties.count > 0, hastings, 0))
+        return Rewire(slots, old, new, count, count, jnp.where(ties.count > 0, hastings, 0))

@@ -63,7 +63,8 @@ class Simulator:
             self.room = Room.around(model.network, self._walks)
         if isinstance(self.chain.kernel, Gibbs):
             self.room = self.room._replace(ties=None)
-        self.home = self._state(model.network.ties, 0 * model.observed)
+        ties = model.completed.ties
+        self.home = self._state(ties, 0 * model.observed) if model.completed is model.network else self.start(ties)
 
     def _walks(self) -> bool:
         """Whether a move or a term goes through a node's neighbours, which on bits shows as a population count."""
@@ -89,7 +90,7 @@ class Simulator:
         if model.constraints.kept is not None:
             return self
         other = Simulator(model, self._theta, self.rng, "gibbs")
-        other.room = Room(None, None)
+        other.room = Room(other.room.ties and 1 << model.network.n_dyads.bit_length(), None)
         with self._place():
             other.chain = other.chain._replace(jumps=jax.device_put(Jumps.of(model.network, model.constraints)))
         return other
@@ -111,10 +112,8 @@ class Simulator:
 
     def sparsest(self) -> State:
         """A chain at the network with no ties but those that are fixed; at `home` if the constraints forbid that."""
-        ties, (free, bounds, kept) = self.model.network.ties, self.model.constraints
-        if kept is not None or (bounds is not None and bounds[..., 0].any()):
-            return self.start()
-        return self.start(ties[:0] if free is None else ties[~free[*ties.T]])
+        constraints = self.model.constraints
+        return self.start(None if constraints.has_floor else constraints.fixed_ties(self.model.network))
 
     def _state(self, ties: np.ndarray, excess: np.ndarray) -> State:
         while not self.room.holds(self.model.network, len(ties)):

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from bergm_jax.errors import DegeneracyError
-from bergm_jax.graph import MAX_BITSET, Bitset, Lists, Node, Storage, padded_size
+from bergm_jax.graph import MAX_BITSET, Bitset, Direction, Lists, Node, Storage, padded_size
 from bergm_jax.graph.xla import on_cpu, read, write
 from bergm_jax.network import Network
 
@@ -52,6 +53,21 @@ class State(NamedTuple):
             return State(graph, None, self.excess, full)
         ties = self.ties.toggle(toggle)
         return State(graph, ties, self.excess, full | (ties.count >= len(ties.ends)))
+
+    def relisted(self) -> "State":
+        """With its list of ties made afresh from the graph. The list must have room for all dyads."""
+        graph, zero = self.graph, jnp.int32(0)
+        assert self.ties is not None and isinstance(graph, Bitset)
+
+        def of_node(i: Node, ties: TieList) -> TieList:
+            def of_neighbour(rank: Array, ties: TieList) -> TieList:
+                j = graph.neighbour(i, Direction.OUT, rank)
+                return ties.toggle(Toggle(i, j, zero, (graph.directed | (i < j)).astype(jnp.int32)))
+
+            return lax.fori_loop(zero, graph.degree(i), of_neighbour, ties)
+
+        nodes = jnp.int32(graph.degrees.shape[-1])
+        return self._replace(ties=lax.fori_loop(zero, nodes, of_node, TieList(self.ties.ends, zero)))
 
     def leaves(self) -> list[np.ndarray]:
         return jax.tree.leaves(jax.device_get(self))

@@ -17,6 +17,10 @@ from bergm_jax.terms.vectors import as_factor, kind, label, plain, spelled
 MAX_COEFFICIENTS = 1000
 
 
+class NothingLeftError(FormulaError):
+    """A choice among levels picks none."""
+
+
 def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise FormulaError(f"{name} must be TRUE or FALSE.")
@@ -137,7 +141,7 @@ def select(levels: Any, known: list[str], what: str, sizes: np.ndarray | None = 
     else:
         kept = given.astype(int) - 1 if given[0] > 0 else np.setdiff1d(everything, -given - 1)
     if not len(kept):
-        raise FormulaError(f"No level of {what} is left: it has only {', '.join(known[:12])}.")
+        raise NothingLeftError(f"No level of {what} is left: it has only {', '.join(known[:12])}.")
     return list(dict.fromkeys(kept.tolist()))
 
 

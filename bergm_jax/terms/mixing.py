@@ -13,7 +13,17 @@ from bergm_jax.errors import FormulaError
 from bergm_jax.graph import Graph, Node
 from bergm_jax.graph.xla import read
 from bergm_jax.network import Network
-from bergm_jax.terms.arguments import Factor, check_width, factor, finite, of_values, per_node, select, with_base
+from bergm_jax.terms.arguments import (
+    Factor,
+    NothingLeftError,
+    check_width,
+    factor,
+    finite,
+    of_values,
+    per_node,
+    select,
+    with_base,
+)
 from bergm_jax.terms.attributes import LARGEST_CHANGE, one_numeric
 from bergm_jax.terms.collation import collation
 from bergm_jax.terms.ends import FIRST_MODE, SECOND_MODE
@@ -123,7 +133,7 @@ def _matrix(network: Network, rows: Factor, columns: Factor, levels2: Any, name:
     unordered = Kind.of(network) == Kind.UNDIRECTED
     symmetric = unordered and rows.name == columns.name
     if not (chosen := _chosen(rows, columns, levels2, symmetric)):
-        raise FormulaError("levels2 leaves no cell.")
+        raise NothingLeftError("levels2 leaves no cell.")
     check_width(len(chosen))
     table, names = np.full((len(rows.levels), len(columns.levels)), -1), []
     for place, (pool, cells) in enumerate(chosen):

@@ -16,6 +16,13 @@ NETWORK = small_network(6, TIES, block=list("aaabbb"), other=list("ababab"), rel
         ("~fixedas(present='pair', absent='kin')", 3, 11),
         ("Dyads(vary=~nodematch('other'))", 1, 6),
         ("blockdiag('block') + fixedas(present='pair')", 3, 5),
+        ("~blocks(attr=~other, levels2=c(1, 3))", 3, 9),
+        ("blocks('other', levels2=diag(2) == 0)", 1, 6),
+        ("blocks('other', 'a', TRUE)", 3, 12),
+        ("blocks('other')", 4, 15),
+        ("sparse + strat(attr=~block, pmat=of_the_workspace) + blockdiag('block')", 4, 6),
+        ("bd(maxout=5, minout=0)", 4, 15),
+        ("blockdiag('block') + bd(maxout=2) + bd('other', maxout=2)", 4, 6),
     ],
 )
 def test_fixed_dyads_leave_the_likelihood_of_the_others(constraints, tied, free):
@@ -32,7 +39,12 @@ def test_fixed_dyads_leave_the_likelihood_of_the_others(constraints, tied, free)
         ("fixedas(present='kin')", bj.InputError, "from node 0 to node 5 there is no tie"),
         ("degree", bj.FormulaError, "Did you mean 'degrees'"),
         ("odegrees", bj.FormulaError, "directed"),
-        ("bd(most=3)", bj.FormulaError, "maxout"),
+        ("bd(max_out=3)", bj.FormulaError, "Did you mean 'maxout'"),
+        ("bd(3)", bj.FormulaError, "first argument is attribs"),
+        ("bd('block', maxout=c(2, 2))", bj.FormulaError, "a matrix with 2 columns"),
+        ("bd('block', maxout=1)", bj.InputError, "node 0 has degree 2 in group 1"),
+        ("bd(maxout=2.5)", bj.FormulaError, "whole numbers"),
+        ("blocks('block', levels2=4)", bj.FormulaError, "1 to 3"),
     ],
 )
 def test_bad_constraint_is_refused_with_the_node_or_the_name(constraints, error, message):

@@ -34,12 +34,13 @@ def directed(constraints=None):
     return model, np.array([-0.7, 0.8, 0.15]), np.transpose(statistics), y
 
 
-def assert_stationary(model, theta, log_weights, room=None, thin=150, **options):
+def assert_stationary(model, theta, log_weights, room=None, thin=150, records=10_000, jumps=False, **options):
     """The last statistic numbers the network, so the whole distribution can be compared."""
     specification, theta = model._specification, np.append(theta, 0)
     simulator = Simulator(specification, theta, np.random.default_rng(0), **options)
+    simulator = simulator.jumping() if jumps else simulator
     simulator.room = room or simulator.room
-    chains, records = (64, 330) if options.get("vectorize") else (4, 10_010)
+    chains, records = (64, records // 31 + 8) if options.get("vectorize") else (4, records + 10)
     excess = simulator.run([simulator.start()] * chains, specification.natural(theta), thin, records).excess[:, 10:]
     seen = np.bincount(
         (excess[..., -1] + specification.observed[-1]).round().astype(int).ravel(), None, len(log_weights)
@@ -80,8 +81,6 @@ def test_tapered_chain_equals_enumeration():
     [
         (undirected, "edges", lambda y: brute.edges(y) == 5),
         (undirected, "degrees", lambda y: (y.sum(2) == [2, 2, 3, 2, 1]).all(1)),
-        (undirected, "bd(maxout=3, minout=1)", lambda y: ((y.sum(2) <= 3) & (y.sum(2) >= 1)).all(1)),
-        (undirected, "edges + bd(maxout=3)", lambda y: (brute.edges(y) == 5) & (y.sum(2) <= 3).all(1)),
         (undirected, "Dyads(fix=~nodematch('group'))", lambda y: y[:, 0, 1] & y[:, 2, 3] & y[:, 3, 4] & ~y[:, 2, 4]),
         (directed, "~degrees", lambda y: (y.sum(2) == [2, 1, 1, 1]).all(1) & (y.sum(1) == [2, 1, 1, 1]).all(1)),
         (directed, "odegrees", lambda y: (y.sum(2) == [2, 1, 1, 1]).all(1)),
@@ -92,6 +91,69 @@ def test_tapered_chain_equals_enumeration():
 def test_constrained_chain_equals_enumeration(case, constraints, allowed):
     model, theta, statistics, y = case(constraints)
     assert_stationary(model, theta, np.where(allowed(y), statistics @ theta, -np.inf), thin=400)
+
+
+def cycle(constraints):
+    """Everyone names one other and is named once."""
+    network = small_network(4, [(0, 1), (1, 2), (2, 3), (3, 0)], True, relations={"number": brute.numbering(4, True)})
+    return bj.Model(directed()[0].formula, network, constraints=constraints), *directed()[1:]
+
+
+def within(counts, least, most):
+    return ((least <= counts) & (counts <= most)).reshape(len(counts), -1).all(1)
+
+
+SIDES = np.column_stack([GROUP == 0, GROUP == 1])
+TIGHT = [
+    (
+        undirected,
+        "bd(minout=c(2, 2, 3, 0, 0), maxout=c(2, 2, 3, 4, 4))",
+        lambda y: within(y.sum(2), [2, 2, 3, 0, 0], [2, 2, 3, 4, 4]),
+    ),
+    (undirected, "bd(maxout=3, minout=1)", lambda y: within(y.sum(2), 1, 3)),
+    (undirected, "edges + bd(maxout=3)", lambda y: (brute.edges(y) == 5) & within(y.sum(2), 0, 3)),
+    (cycle, "bd(minout=1, maxin=1)", lambda y: within(y.sum(2), 1, 3) & within(y.sum(1), 0, 1)),
+    (cycle, "bd(minout=1, maxout=1)", lambda y: within(y.sum(2), 1, 1)),
+    (cycle, "odegrees + bd(maxin=1)", lambda y: within(y.sum(2), 1, 1) & within(y.sum(1), 0, 1)),
+    (cycle, "edges + bd(maxout=1, maxin=1)", lambda y: within(y.sum(2), 1, 1) & within(y.sum(1), 1, 1)),
+    (
+        directed,
+        "bd(minout=c(2, 1, 0, 0), maxout=c(2, 1, 3, 3), minin=c(0, 0, 1, 1), maxin=c(3, 3, 1, 2))",
+        lambda y: within(y.sum(2), [2, 1, 0, 0], [2, 1, 3, 3]) & within(y.sum(1), [0, 0, 1, 1], [3, 3, 1, 2]),
+    ),
+    (undirected, "bd('group', rbind(c(NA, 2)))", lambda y: within(y @ SIDES, 0, [2, 2])),
+    (
+        undirected,
+        "bd('group', minout=cbind(0, rep(1, 5)), maxout=cbind(2, c(1, 1, 1, 2, 2)))",
+        lambda y: within(y @ SIDES[:, 1], 1, [1, 1, 1, 2, 2]),
+    ),
+]
+
+
+@pytest.mark.parametrize(
+    ("case", "constraints", "allowed"), [TIGHT[0], *(pytest.param(*each, marks=pytest.mark.slow) for each in TIGHT[1:])]
+)
+def test_chain_reaches_every_network_within_tight_bounds(case, constraints, allowed):
+    model, theta, statistics, y = case(constraints)
+    assert_stationary(model, theta, np.where(allowed(y), statistics @ theta, -np.inf), thin=1000, records=3000)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"room": Room(6, 1024)}, {"vectorize": True}, {"kernel": "gibbs"}])
+def test_trails_run_on_lists_that_overflow_under_vmap_and_in_place_of_gibbs(options):
+    model, theta, statistics, y = undirected(TIGHT[0][1])
+    assert_stationary(
+        model, theta, np.where(TIGHT[0][2](y), statistics @ theta, -np.inf), thin=1000, records=3000, **options
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("case", "constraints", "allowed"), [TIGHT[0], *TIGHT[-3:]])
+def test_jumps_between_phases_respect_the_bounds(case, constraints, allowed):
+    model, theta, statistics, y = case(constraints)
+    assert_stationary(
+        model, theta, np.where(allowed(y), statistics @ theta, -np.inf), thin=1000, records=3000, jumps=True
+    )
 
 
 def test_fixed_degrees_can_reverse_a_directed_triangle():

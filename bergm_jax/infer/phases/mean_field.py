@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
 
 from bergm_jax.graph import Bitset
 from bergm_jax.infer.phases.extremes import extreme_networks
 from bergm_jax.infer.phases.weights import Bounds
+from bergm_jax.model.bounds import DegreeBounds
 from bergm_jax.model.classes import Cells
 from bergm_jax.model.constraints import Constraints, matrix
 from bergm_jax.model.density import features
@@ -49,10 +49,10 @@ def find_bounds(
     In a large network the dense ones are confined to an excerpt of the nodes. Where ties or degrees are kept, no ties
     are independent, and the most concentrated networks stand alone.
     """
-    network, table, (free, bounds, kept) = model.network, model.free_dyads, model.constraints
+    network, table, (free, _, kept) = model.network, model.free_dyads, model.constraints
+    families = [_concentrated(model)] if model.constraints.has_floor else []
     if kept is not None:
-        excess = [model.statistics(ties) - model.observed for ties in extreme_networks(network, model.constraints)]
-        return Bounds(features(np.array([0 * model.observed, *excess])), np.zeros(1 + len(excess)))
+        return families[0]
     ties, possible = round(table.counts[table.signs < 0].sum()), round(table.counts.sum())
     least = min(2 * ties + 1, (ties + possible + 1) // 2)
 
@@ -60,7 +60,8 @@ def find_bounds(
     is_sampled = free is None and possible > max(100 * ties, 10 * _EXACT_TIES)
     draw = partial(_some, cells, least) if is_sampled else partial(_every, network, cells, free)
     whole = partial(increments, model.terms, network)
-    families = [_family(model, whole, cells, when_empty @ eta, partial(draw, rng), (0, least - 1), bounds)]
+    nodes = np.arange(network.n_nodes)
+    families.append(_family(model, whole, cells, when_empty @ eta, partial(draw, rng), (0, least - 1), nodes))
 
     excerpt = Excerpt.of(model.terms, network, MAX_EXCERPT if free is None else network.n_nodes, cells.classes)
     own = Cells.of(excerpt.network, np.unique(cells.classes[excerpt.members], return_inverse=True)[1])
@@ -68,22 +69,28 @@ def find_bounds(
     direction = covariance @ when_full.mean(0)
     denser = eta + 4 * direction / np.sqrt(max(when_full.mean(0) @ direction, 1e-12))
     sizes = min(least, excerpt.network.n_dyads // 2) if len(excerpt.members) < network.n_nodes else least, possible
-    limits = None if bounds is None else bounds[:, excerpt.members]
     for allowed in (free, *_within_bounds(model, excerpt)):
         draw = partial(_every, excerpt.network, own, allowed, rng)
-        families.append(_family(model, excerpt.increments, own, when_full @ denser, draw, sizes, limits))
-    if len(excerpt.members) < network.n_nodes and (bounds is None or bounds[..., 1].min() >= network.n_nodes - 1):
+        families.append(_family(model, excerpt.increments, own, when_full @ denser, draw, sizes, excerpt.members))
+    if len(excerpt.members) < network.n_nodes and not model.constraints.has_ceiling:
         families.append(_extrapolated(model, excerpt, own, rng))
     return Bounds.joined(families)
+
+
+def _concentrated(model: Specification) -> Bounds:
+    """The data and the most concentrated networks, each as a distribution by itself."""
+    networks = [model.completed.ties, *extreme_networks(model.network, model.constraints)]
+    return Bounds(features(np.array(list(map(model.statistics, networks))) - model.observed), np.zeros(len(networks)))
 
 
 def _within_bounds(model: Specification, excerpt: Excerpt) -> list[np.ndarray]:
     """Matrices of free dyads that could all be tied at once under the upper bounds on degrees."""
     (free, bounds, _), members = model.constraints, excerpt.members
-    if bounds is None or bounds[..., 1].min() >= len(members) - 1:
+    if bounds is None or bounds.most.min() >= len(members) - 1:
         return []
     network = model.network if len(members) == model.network.n_nodes else excerpt.network
-    limits = Constraints(free, bounds[:, members] * [0, 1])
+    most = bounds.most[:, members]
+    limits = Constraints(free, DegreeBounds(bounds.groups[members], 0 * most, most))
     return [matrix(network, ties) & (free is None or free) for ties in extreme_networks(network, limits)]
 
 
@@ -143,12 +150,12 @@ def _family(
     log_odds: np.ndarray,
     draw: Callable[[np.ndarray], _Latent],
     sizes: tuple[int, int],
-    limits: Int[np.ndarray, "2 nodes 2"] | None,
+    members: np.ndarray,
 ) -> Bounds:
     """The distributions with the cells' `log_odds` plus some shift whose number of ties is within `sizes`.
 
     Adding dyads in the order of their thresholds passes through a draw from every one of them. Those with a draw
-    whose degrees break the `limits` are left out.
+    that breaks the bounds on degrees are left out. The cells are those of the nodes `members`.
     """
     draws: list[tuple[np.ndarray, np.ndarray]] = []
     shifts, work, is_lawful = np.zeros(0), 0.0, np.ones(1, bool)
@@ -159,7 +166,7 @@ def _family(
         shifts = shifts if draws else _shifts(thresholds, *sizes, round(latent.totals.sum()), latent.reach)
         counts = np.searchsorted(thresholds, shifts)
         ties = latent.dyads[order[: counts.max(initial=0)]]
-        first, last = _lawful(model, ties, limits)
+        first, last = _lawful(model, members[ties])
         is_lawful = is_lawful & (first <= counts) & (counts <= last)
         ties, counts = ties[:last], np.minimum(counts, last)
         log_z = np.logaddexp(0, np.add.outer(shifts, log_odds)) @ latent.totals
@@ -169,25 +176,18 @@ def _family(
     return Bounds(*(np.mean(part, axis=0)[is_lawful] for part in zip(*draws, strict=True)))
 
 
-def _fixed_ties(model: Specification) -> np.ndarray:
-    ties, free = model.network.ties, model.constraints.free
-    return ties[:0] if free is None else ties[~free[*ties.T]]
-
-
-def _lawful(model: Specification, ties: np.ndarray, limits: np.ndarray | None) -> tuple[float, int]:
-    """The fewest and the most of `ties` that, after the fixed ones, leave all degrees within `limits`."""
-    first, last, fixed = 0.0, len(ties), _fixed_ties(model)
-    if limits is None:
-        return first, last
-    ends = np.vstack([fixed, ties])
-    for own, (least, most) in zip(ends.T if model.network.directed else [ends.ravel()], limits.mT, strict=False):
-        # The number of ties after which each of these ends is there, and the degree that it gives its node.
-        counts = np.arange(len(own)) // (2 - model.network.directed) + 1 - len(fixed)
-        reached = pd.Series(own).groupby(own).cumcount().to_numpy() + 1
-        is_met = (np.bincount(own, minlength=len(least)) >= least).all()
-        first = max(first, counts[reached == least[own]].max(initial=0) if is_met else np.inf)
-        last = min(last, counts[reached > most[own]].min(initial=last + 1) - 1)
-    return first, last
+def _lawful(model: Specification, ties: np.ndarray) -> tuple[float, int]:
+    """The fewest and the most of `ties` that, after the fixed ones, leave all degrees within their bounds."""
+    bounds, fixed = model.constraints.bounds, model.constraints.fixed_ties(model.network)
+    if bounds is None:
+        return 0, len(ties)
+    places, which = bounds.tallies(model.network, np.vstack([fixed, ties]))
+    least, most = bounds.least.ravel(), bounds.most.ravel()
+    # The number of ties after which each of these tallies is there, and the value that it gives its count.
+    counts, reached = places + 1 - len(fixed), pd.Series(which).groupby(which).cumcount().to_numpy() + 1
+    is_met = (np.bincount(which, minlength=len(least)) >= least).all()
+    first = counts[reached == least[which]].max(initial=0) if is_met else np.inf
+    return first, counts[reached > most[which]].min(initial=len(ties) + 1) - 1
 
 
 def _shifts(thresholds: np.ndarray, least: int, most: int, every: int, reach: float) -> np.ndarray:
@@ -202,7 +202,7 @@ def _shifts(thresholds: np.ndarray, least: int, most: int, every: int, reach: fl
 
 def _excess_along(model: Specification, added: Increments, ties: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The excess statistics of the networks made of the fixed ties and the first `counts` of `ties`."""
-    ties, counts = np.vstack([fixed := _fixed_ties(model), ties]), counts + len(fixed)
+    ties, counts = np.vstack([fixed := model.constraints.fixed_ties(model.network), ties]), counts + len(fixed)
     rank, exact = np.arange(len(ties)), max(_EXACT_TIES, min(4 * model.network.n_ties, _MOST_EXACT))
     stride = 2 ** np.log2(np.maximum(2 * rank // exact, 1)).astype(int)
     wanted = rank % stride == 0

@@ -50,27 +50,29 @@ def fingerprint(model: Specification, *options: Any) -> str:
 
 def rebuild(text: str, arrays: Arrays) -> dict[str, Any]:
     """The arguments of `Model`."""
+    outline = json.loads(text)
+    prior = outline["prior"]
+    is_by_name = prior is not None and "by_name" in prior
+    return {
+        "formula": outline["formula"],
+        "network": rebuild_network(outline, arrays),
+        "prior": {k: from_data(v) for k, v in prior["by_name"].items()} if is_by_name else from_data(prior),
+        "taper": outline["taper"] and Taper(**outline["taper"]),
+        "constraints": outline["constraints"],
+        "offset": outline["offset"],
+    }
+
+
+def rebuild_network(outline: dict[str, Any], arrays: Arrays) -> Network:
     from scipy.sparse import csr_array
 
-    outline = json.loads(text)
     ids = pd.Index(_to_column(outline["ids"]))
     nodes = pd.DataFrame({each["name"]: _to_column(each).array for each in outline["attributes"]}, ids)
     relations = {}
     for number, name in enumerate(outline["relations"]):
         rows, columns, values = arrays[f"relation_{number}"].T
         relations[name] = csr_array((values, (rows.astype(int), columns.astype(int))), shape=(len(ids),) * 2)
-    prior = outline["prior"]
-    is_by_name = prior is not None and "by_name" in prior
-    return {
-        "formula": outline["formula"],
-        "network": Network(
-            nodes, arrays["ties"], arrays["missing"], outline["directed"], outline["first_mode"], relations
-        ),
-        "prior": {k: from_data(v) for k, v in prior["by_name"].items()} if is_by_name else from_data(prior),
-        "taper": outline["taper"] and Taper(**outline["taper"]),
-        "constraints": outline["constraints"],
-        "offset": outline["offset"],
-    }
+    return Network(nodes, arrays["ties"], arrays["missing"], outline["directed"], outline["first_mode"], relations)
 
 
 def _plain(value: Any) -> Any:

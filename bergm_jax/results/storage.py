@@ -4,16 +4,19 @@ A change to the layout takes a new `FORMAT_VERSION`, a migration in `read_fit`, 
 """
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bergm_jax.errors import InputError
 from bergm_jax.files import PathLike, write
 from bergm_jax.infer.target import Draws
 from bergm_jax.model.specification import Specification
-from bergm_jax.results.description import describe, rebuild
+from bergm_jax.network import Network
+from bergm_jax.results.description import describe, rebuild, rebuild_network
 from bergm_jax.results.migration import from_version_1
 
 if TYPE_CHECKING:
@@ -24,7 +27,11 @@ _GROUP = "bergm_jax"
 
 
 class Stored(NamedTuple):
-    arguments: dict[str, Any]  # of `Model`
+    formula: str  # as it was written
+    network: Network
+    arguments: Callable[[], dict[str, Any]]  # of `Model`; the draws do not depend on whether they can be made
+    names: list[str]  # of the coefficients
+    observed: pd.Series  # the statistics by name, and NaN where the file does not have them
     centre: np.ndarray  # of the taper, which unobserved dyads make a result of simulation
     draws: Draws
     idata: "DataTree"
@@ -43,7 +50,7 @@ def write_fit(path: PathLike, model: Specification, draws: Draws, idata: "DataTr
         "notes": draws.notes,
     }
     texts = {"model": outline, "run": json.dumps(run, default=lambda array: array.tolist())}
-    arrays |= {"centre": model.mapping.centre} | {
+    arrays |= {"centre": model.mapping.centre, "observed": model.observed[model.shown]} | {
         name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()
     }
     variables = {name: ([f"{name}_{axis}" for axis in range(array.ndim)], array) for name, array in arrays.items()}
@@ -92,7 +99,16 @@ def _stored(tree: "DataTree") -> Stored:
         run["tapering"] and {name: np.array(values) for name, values in run["tapering"].items()},
         tuple(run.get("notes", ())),
     )
-    arguments = rebuild(arrays["model"].tobytes().decode(), arrays)
-    if tree[_GROUP].attrs["format_version"] == 1:
-        arguments = from_version_1(arguments, draws, tree["posterior"]["term"].to_numpy().tolist())
-    return Stored(arguments, arrays["centre"], draws, tree.drop_nodes(_GROUP))
+    text, names = arrays["model"].tobytes().decode(), tree["posterior"]["term"].to_numpy().tolist()
+    outline, observed = json.loads(text), tree["observed_data"]["statistics"].to_pandas()
+    # With unobserved dyads, `gof` replaces the values in ArviZ's group with means over completions.
+    is_replaced = len(arrays["missing"]) and "posterior_predictive" in tree.children
+    observed = pd.Series(arrays.get("observed", np.nan if is_replaced else observed), observed.index)
+
+    def arguments() -> dict[str, Any]:
+        if tree[_GROUP].attrs["format_version"] == 1:
+            return from_version_1(text, arrays, draws, names, observed.index.tolist())
+        return rebuild(text, arrays)
+
+    network, idata = rebuild_network(outline, arrays), tree.drop_nodes(_GROUP)
+    return Stored(outline["formula"], network, arguments, names, observed, arrays["centre"], draws, idata)

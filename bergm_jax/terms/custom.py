@@ -43,7 +43,7 @@ def register_term[T: type[Term]](name: str, *, networks: KindName = "any", closu
     """
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w.]*", name):
         raise InputError(f"Give the term a name of letters and digits, as in @register_term('myterm'); not {name!r}.")
-    if name in OPERATORS or (name in TERMS and not isinstance(TERMS[name].build, _Builder)):
+    if name in OPERATORS or (name in TERMS and not is_own(name)):
         raise InputError(f"{name} is a built-in term. Choose another name.")
     kinds = {key.lower(): kind for key, kind in Kind.__members__.items()}
     if not isinstance(networks, str) or networks not in kinds:
@@ -61,6 +61,11 @@ def register_term[T: type[Term]](name: str, *, networks: KindName = "any", closu
         return cls
 
     return register
+
+
+def is_own(name: str) -> bool:
+    """Whether a user has registered a term of this name."""
+    return name in TERMS and isinstance(TERMS[name].build, _Builder)
 
 
 class _Builder:

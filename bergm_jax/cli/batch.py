@@ -144,9 +144,9 @@ def multilevel(
 
 
 def _table(path: Path) -> "pd.DataFrame":
-    from bergm_jax.io.attributes import attribute_table
+    from bergm_jax.io.attributes import covariate_table
     from bergm_jax.io.files import Grid, about, node_source
 
     with about(path):
         table = node_source(path)
-        return attribute_table(table.cells, ()) if isinstance(table, Grid) else table
+        return covariate_table(table.cells) if isinstance(table, Grid) else table

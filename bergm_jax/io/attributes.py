@@ -48,6 +48,15 @@ def attribute_table(grid: pd.DataFrame, known: Collection[str]) -> pd.DataFrame:
     return pd.concat([ids.mask(ids == ""), *columns], axis=1)
 
 
+def covariate_table(grid: pd.DataFrame) -> pd.DataFrame:
+    """A row for each network: the grid under its header, with all columns but `network` in the type of their cells."""
+    if grid.empty:
+        raise InputError("The table is empty. It needs a header, and a row for each network.")
+    table = below_titles(grid)
+    body = table.iloc[1:].set_axis([name or f"column {k + 1}" for k, name in enumerate(table.iloc[0])], axis=1)
+    return pd.concat([_attribute(body.iloc[:, [k]]) for k in range(body.shape[1])], axis=1)
+
+
 def _attribute(cells: pd.DataFrame) -> pd.Series:
     name = cells.columns[0]
     if key(name) == "network":

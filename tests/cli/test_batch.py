@@ -6,8 +6,9 @@ import pytest
 import xarray
 
 from bergm_jax.cli import main
-from bergm_jax.cli.batch import holds_several, multilevel
+from bergm_jax.cli.batch import _table, holds_several, multilevel
 from bergm_jax.cli.inputs import Reading
+from bergm_jax.multilevel.design import network_table
 from tests.hierarchy import HIERARCHY
 
 
@@ -42,3 +43,12 @@ def test_multilevel_prints_the_population_and_writes_the_draws(files, capsys):
     multilevel(str(files / "edges.csv"), "edges", reading=reading, seed=1, **options)
     assert "edges:x" in capsys.readouterr().out
     assert xarray.open_datatree(files / "fit.nc")["posterior"]["theta"].shape[2:] == (6, 1)
+
+
+@pytest.mark.parametrize("columns", [["network", "size", "kind"], ["size", "kind", "network"]])
+def test_networks_covariates_are_typed_in_every_column_and_their_names_stay_as_written(tmp_path, columns):
+    table = pd.DataFrame({"network": ["1.10", "1.1", "007", "7"], "size": [10, 9.5, 2, 30], "kind": list("abab")})
+    table[columns].to_csv(tmp_path / "data.csv", index=False, sep=";", decimal=",")
+    found = network_table(_table(tmp_path / "data.csv"), dict.fromkeys(["7", "007", "1.1", "1.10"], HIERARCHY[0]))
+    assert found["size"].tolist() == [30, 2, 9.5, 10]
+    assert found["kind"].tolist() == list("baba")

@@ -5,6 +5,7 @@ Out of that state a step of the network chain costs about 2,000 ns instead of 10
 
 import operator
 import os
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache, reduce
@@ -14,7 +15,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.experimental.xla_metadata import xla_metadata_call
 from jaxtyping import Array, ArrayLike
 
 from bergm_jax.errors import InputError
@@ -66,7 +66,20 @@ def doubled[T](arrays: T) -> T:
 
 def fused[F: Callable[..., Any]](function: F) -> F:
     """Ask XLA:CPU to compile all of `function` as one kernel, however many operations it holds."""
-    return xla_metadata_call(function, xla_cpu_small_call=True, inlineable=False) if on_cpu() else function
+    if not on_cpu():
+        return function
+    try:
+        from jax.experimental.xla_metadata import xla_metadata_call
+
+        return xla_metadata_call(function, xla_cpu_small_call=True, inlineable=False)
+    except (ImportError, TypeError):
+        # It is experimental, so any release may move or change it. Only the speed depends on it.
+        warnings.warn(
+            f"JAX {jax.__version__} has no xla_metadata_call that bergm-jax can use, so simulation is slower."
+            " Upgrade bergm-jax, or install jax 0.12.",
+            stacklevel=1,
+        )
+        return function
 
 
 def _corner(array: Array, index: tuple[ArrayLike, ...]) -> list[Array]:

@@ -1,5 +1,6 @@
 """Both storages against a plain adjacency matrix."""
 
+import sys
 from functools import partial
 
 import jax
@@ -9,7 +10,7 @@ import pytest
 from jax import lax
 
 from bergm_jax.graph import Bitset, Direction, Lists, Neighbours
-from bergm_jax.graph.xla import read, total, write
+from bergm_jax.graph.xla import fused, read, total, write
 
 SIZE = 64
 STORAGES = {"bits": Bitset.from_ties, "lists": Lists.from_ties, "wrapped": partial(Lists.from_ties, words=1)}
@@ -124,3 +125,9 @@ def test_a_folded_sum_is_the_sum(length):
 def test_small_and_large_arrays_are_read_and_written_alike(rows):
     written = jax.jit(write)(np.zeros((rows, 2), np.int32), np.array([5, 7]), rows - 1)
     assert (jax.jit(read)(written, rows - 1, 1), np.asarray(written).sum()) == (7, 12)
+
+
+def test_functions_run_unfused_without_the_experimental_part_of_jax(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax.experimental.xla_metadata", None)
+    with pytest.warns(UserWarning, match="simulation is slower"):
+        assert fused(abs)(-2) == 2

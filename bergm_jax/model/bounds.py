@@ -75,19 +75,6 @@ class DegreeBounds(NamedTuple):
         kept = np.append(True, binds[1:])
         return DegreeBounds(self.groups[:, kept], least[..., kept], most[..., kept]) if binds.any() else None
 
-    def is_connected_by_toggles(self, network: Network) -> bool:
-        """Whether single toggles surely lead from any network within the bounds to any other.
-
-        They do by way of the empty or the complete network, if all bounds are upper or all are lower ones. And they do
-        if no tie counts toward two bounds, and each leaves room for one step.
-        """
-        if not (self.least.any() and self.capped.any()):
-            return True
-        bounded = (self.least > 0) | self.capped
-        sides = own_sides(network)[:, :, None] & bounded
-        is_one_sided = (network.directed or network.first_mode is not None) and not sides.any((1, 2)).all()
-        return is_one_sided and self.groups[:, bounded.any((0, 1))].sum(1).max() <= 1 and not self.pinned.any()
-
     def filling(self, network: Network, unknown: Int[np.ndarray, "dyads 2"]) -> Int[np.ndarray, "ties 2"]:
         """Few ties among the `unknown` dyads that bring the network within the bounds; always the same ones."""
         counts, (places, which) = self.counts(network, network.ties), self.tallies(network, unknown)

@@ -10,6 +10,7 @@ from jaxtyping import Bool
 
 from bergm_jax.errors import BergmError, FormulaError, InputError, suggest
 from bergm_jax.model.bounds import DegreeBounds
+from bergm_jax.model.connectivity import check_connected
 from bergm_jax.model.constraints import Constraints, Kept, matrix
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.model.statistics import Terms, all_dyads, change_statistics, to_graph
@@ -173,7 +174,9 @@ def build_constraints(text: str | None, network: Network) -> Constraints:
                 result &= Constraints() if part.value in _HINTS else _build(part, network)
             except BergmError as error:
                 raise type(error)(f"Constraint {part}: {error}") from None
-    return result.simplified(network)
+    result = result.simplified(network)
+    check_connected(network, result)
+    return result
 
 
 def _build(part: Expression, network: Network) -> Constraints:

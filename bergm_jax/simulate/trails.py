@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from bergm_jax.graph.xla import read
+from bergm_jax.model.connectivity import LONGEST_TRAIL, needs_trails
 from bergm_jax.model.constraints import Constraints
 from bergm_jax.model.density import Numbers
 from bergm_jax.network import Network
@@ -18,8 +19,6 @@ from bergm_jax.simulate.rewiring import Rewire, ordered
 from bergm_jax.simulate.state import TieList
 from bergm_jax.simulate.uniforms import Words, below, coin, uniform
 
-# Ties in a trail. Three suffice unless dyads are fixed or groups bounded, and a longer trail would never be hit upon.
-_LONGEST = 6
 _ONE_MORE = 0.3  # the chance that a trail has a further tie; short ones are accepted far more often
 # The share of the steps: where some ties can move in no other way, and where trails only get the chain out of corners.
 _MAIN_SHARE, _SIDE_SHARE = 0.5, 0.1
@@ -34,12 +33,10 @@ class Trails(eqx.Module):
 
     @classmethod
     def of(cls, network: Network, constraints: Constraints) -> "Trails | None":
-        """None if toggles, or the rewirings for what is kept, reach every network by themselves."""
-        (free, bounds, kept), n, first = constraints, network.n_nodes, network.first_mode
-        if kept is None and (bounds is None or bounds.is_connected_by_toggles(network)):
+        """None if the chain has no need of them."""
+        if not needs_trails(network, constraints):
             return None
-        if bounds is None and (free is None or kept != "degrees"):
-            return None
+        (_, bounds, kept), n, first = constraints, network.n_nodes, network.first_mode
         share = _MAIN_SHARE if bounds is not None and bounds.pinned.any() else _SIDE_SHARE
         spans = np.array([[0, n], [0, n]] if first is None else [[0, first], [first, n - first]], np.int32)
         return cls(np.float32(share), spans, kept is None, not network.directed and first is None)
@@ -52,10 +49,10 @@ class Trails(eqx.Module):
         kind = below(words.word(2), jnp.int32(_DEATH + 1 if self.resizes else _BIRTH))
         is_birth, is_death, is_open = kind == _BIRTH, kind == _DEATH, (kind > _CLOSED) & (kind < _BIRTH)
         further = (jnp.log(uniform(words.word(3))) / np.float32(np.log(_ONE_MORE))).astype(jnp.int32)
-        size, rows = jnp.minimum(2 - is_open + further, _LONGEST), jnp.arange(_LONGEST, dtype=jnp.int32)
+        size, rows = jnp.minimum(2 - is_open + further, LONGEST_TRAIL), jnp.arange(LONGEST_TRAIL, dtype=jnp.int32)
         fresh = self.spans[:, 0] + below(jnp.stack([words.word(4), words.word(5)]), self.spans[:, 1])
 
-        picks = jnp.stack([words.word(7 + row) for row in range(_LONGEST)])
+        picks = jnp.stack([words.word(7 + row) for row in range(LONGEST_TRAIL)])
         slots = below(picks, jnp.broadcast_to(ties.count, picks.shape))
         old = jnp.stack([read(ties.ends, slot) for slot in slots])
         old = jnp.where(self.symmetric & coin(picks)[:, None], old[:, ::-1], old)

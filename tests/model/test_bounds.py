@@ -173,3 +173,38 @@ def test_equal_bounds_on_all_nodes_are_fixed_degrees():
 def test_lower_bound_that_no_answer_of_a_non_respondent_could_meet_is_refused(constraints, message):
     with pytest.raises(bj.InputError, match=message):
         bj.Model("edges", CASES["non-respondent"].model().network, constraints=constraints)
+
+
+def ring(constraints):
+    """Every other pair of neighbours is tied. The only other matching of neighbours differs from it in all ties."""
+    nodes = np.arange(16)
+    near = np.isin(np.subtract.outer(nodes, nodes) % 16, (1, 15)) * 1.0
+    network = small_network(16, nodes.reshape(-1, 2), relations={"near": near}, pair=nodes // 2, side=nodes % 2)
+    return bj.Model("edges", network, constraints=constraints)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "message"),
+    [
+        ("degrees + fixallbut('near')", "scattered dyads"),
+        ("bd(minout=1, maxout=1) + fixallbut('near')", "scattered dyads"),
+        ("edges + bd('side', maxout=1) + bd(~pair < 4, maxout=1)", "overlap"),
+    ],
+)
+def test_constraints_that_short_trails_may_not_connect_are_refused(constraints, message):
+    with pytest.raises(bj.InputError, match=message):
+        ring(constraints)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        "degrees + blockdiag('pair')",
+        "degrees + Dyads(fix=~nodematch('pair'))",
+        "degrees + Dyads(fix=~edgecov('near'))",
+        "bd(maxout=1) + fixallbut('near')",
+        "bd('side', maxout=1) + bd(~pair < 4, maxout=1)",
+    ],
+)
+def test_whole_blocks_and_upper_bounds_alone_are_accepted(constraints):
+    assert ring(constraints).constraints == constraints

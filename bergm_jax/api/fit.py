@@ -34,7 +34,7 @@ class Fit(Posterior):
     """The posterior of a `Model`."""
 
     def __init__(self, model: "Model", draws: Draws) -> None:
-        super().__init__(model._specification, draws)
+        super().__init__(model._fitted, draws)
         self.model = model
 
     def gof(self, seed: int | None = None, *, draws: int = 200) -> GoodnessOfFit:

@@ -38,12 +38,14 @@ def load(path: PathLike) -> Fit:
 def _model(stored: Stored) -> Model:
     model = Model(**stored.arguments())
     given, saved, now = model._given, stored.observed, model.observed
-    for own, earlier in ((given.names, stored.names), (list(now.index), list(saved.index))):
+    dropped = given.constant if len(stored.names) < len(given.names) else ()
+    for own, earlier in ((given.without(dropped).names, stored.names), (list(now.index), list(saved.index))):
         if own != earlier:
             raise InputError(f"Its formula gave {', '.join(earlier)}, and now gives {', '.join(own)}.")
     for name in saved.index[(now - saved).abs() > _TOLERANCE * np.maximum(saved.abs(), 1)]:
         raise InputError(f"The statistic {name} was {saved[name]:.10g}, and is now {now[name]:.10g}.")
     model.__dict__["_specification"] = given.with_mapping(given.mapping.centred(stored.centre))
+    model.__dict__["_fitted"] = model._specification.without(dropped)
     return model
 
 
@@ -52,7 +54,7 @@ class _Unbuilt:
 
     def __init__(self, stored: Stored, refusal: str) -> None:
         self.formula, self.network, self.names = stored.formula, stored.network, stored.names
-        self._specification, self._refusal = self, refusal
+        self._fitted, self.dropped, self._refusal = self, (), refusal
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith(("__", "_repr", "_ipython")):

@@ -86,6 +86,21 @@ class Model:
             )
         return centre_taper(self._given)
 
+    @cached_property
+    def _fitted(self) -> Specification:
+        """Without the coefficients whose statistics cannot vary."""
+        return self._specification.without(self._specification.constant)
+
+    def _identified(self) -> Specification:
+        self._fitted.check_identified()
+        return self._fitted
+
+    def _coefficients(self, theta: Any) -> np.ndarray:
+        # An estimate's own vector lies far along the direction in which it is infinite, and keeps the finite contrasts.
+        if isinstance(theta, Estimate):
+            theta = pd.Series(theta._maximum.theta, theta.coef.index)
+        return self._given.coefficients(theta, infinite=True)
+
     @property
     def formula(self) -> str:
         return self._given.formula
@@ -104,7 +119,7 @@ class Model:
 
     @property
     def names(self) -> list[str]:
-        """The coefficients' names, as R gives them. Those of offsets are among them, but not in a fit or a `theta`."""
+        """The coefficients' names, as R gives them. A fit lacks those of offsets and of constant statistics."""
         return [name for block in self._given.blocks for name in coefficient_names(block)]
 
     @property
@@ -148,9 +163,10 @@ class Model:
         """
         first_seed = int(generator(None).integers(2**31)) if seed is None else whole(seed, "seed", 0, 2**128)
         ess, chains = run_length(ess, chains)
-        self._given.check_identified()
-        check_method(self._given, method)
-        if self._unknowns is not None:
+        if self._unknowns is None:
+            check_method(self._identified(), method)
+        else:  # a statistic that cannot vary with these values in the blanks might with others, so none is dropped
+            self._given.check_identified()
             one_of(method, "With impute=, method", ("auto", "exchange"))
         if self._unknowns is not None and checkpoint is None:
             with working(), Progress(ess, progress) as bar:
@@ -164,28 +180,27 @@ class Model:
             run = fingerprint(self._given, seed, ess, chains, method, software)
             keeping = journal(writable(checkpoint, overwrite=True), run, first_seed)
         with keeping as first_seed, working(), Progress(ess, progress) as bar:
-            draws = sample_posterior(self._specification, method, ess, chains, generator(first_seed), bar)
+            draws = sample_posterior(self._fitted, method, ess, chains, generator(first_seed), bar)
         return Fit(self, draws._replace(settings=draws.settings | {"seed": str(first_seed), "software": software}))
 
     def mle(self, seed: int | None = None) -> Estimate:
         """The maximum likelihood estimate: exact if dyads are independent, else by simulation."""
-        rng = generator(seed)
-        self._given.check_identified()
+        rng, model = generator(seed), self._identified()
         with working():
-            return Estimate(self._specification, mle(self._specification, rng))
+            return Estimate(model, mle(model, rng))
 
     def mple(self) -> Estimate:
         """The maximum pseudo-likelihood estimate: quick, but biased and overconfident if ties are dependent."""
-        self._given.check_identified()
-        return Estimate(self._specification, mple(self._specification))
+        model = self._identified()
+        return Estimate(model, mple(model))
 
     def taper_path(self, r: Sequence[float] = (0.5, 0.7, 1, 1.4, 2, 2.8, 4), seed: int | None = None) -> TaperPath:
         """The maximum likelihood estimate at each `r`, for a model with a taper."""
         rng, values = generator(seed), np.unique([float(Taper(each).r) for each in np.ravel(r).tolist()])
         rescaled(self._given, values)
-        self._given.check_identified()
+        model = self._identified()
         with working():
-            return TaperPath(self._given.names, taper_path(self._specification, values, rng))
+            return TaperPath(model.names, taper_path(model, values, rng))
 
     def simulate(
         self,
@@ -198,14 +213,15 @@ class Model:
         kernel: KernelName = "metropolis",
         vmap: int | None = None,
     ) -> Simulation:
-        """Nearly independent networks at the coefficients `theta`, given in order or by name.
+        """Nearly independent networks at the coefficients `theta`, given in order, by name or as an `Estimate`.
 
-        They come from the model's whole distribution, or the call is refused. `phase="observed"` gives instead those
-        that a chain from the observed network reaches, as R does. `r` replaces the taper's own; an estimated one counts
-        as 2 without it. `kernel="gibbs"` draws each tie from its conditional distribution, and is slower on sparse
-        networks. With `vmap`, that many chains run as one program on JAX's default device instead of one on each core.
+        Some of those may be infinite. The networks come from the model's whole distribution, or the call is refused.
+        `phase="observed"` gives instead those that a chain from the observed network reaches, as R does. `r` replaces
+        the taper's own; an estimated one counts as 2 without it. `kernel="gibbs"` draws each tie from its conditional
+        distribution, and is slower on sparse networks. With `vmap`, that many chains run as one program on JAX's
+        default device instead of one on each core.
         """
-        rng, theta, draws = generator(seed), self._given.coefficients(theta), whole(draws, "draws", 1, MAX_NETWORKS)
+        rng, theta, draws = generator(seed), self._coefficients(theta), whole(draws, "draws", 1, MAX_NETWORKS)
         one_of(kernel, "kernel", ("metropolis", "gibbs"))
         check_phase(phase)
         model, vmap = self._specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_NETWORKS)
@@ -217,9 +233,10 @@ class Model:
         """Run chains from the empty, the observed and a dense network: at `theta`, or where the data fit best."""
         model, rng = self._specification, generator(seed)
         if theta is None:
-            model.check_identified()
+            model = self._identified()
             theta = model.prior.evaluate(hold(model, model.prior, rng)[1].posterior.centre)[0]
-        theta = model.coefficients(theta)
+        else:
+            theta = self._coefficients(theta)
         return Degeneracy(model, theta, *chains_from_afar(model, theta, rng))
 
     def prior_predictive(self, draws: int = 200, seed: int | None = None) -> PriorPredictive:

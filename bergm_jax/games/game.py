@@ -99,6 +99,7 @@ class Game:
 
     def fit(self, seed: int | None = None, **options: Any) -> GameFit:
         """The posterior of the utilities, if the network is in equilibrium. The options are those of `Model.fit`."""
+        self._model._given.check_identified()  # none is dropped, since a counterfactual may need any utility
         return GameFit(self, self._model.fit(seed, **options)._draws)
 
     def play(

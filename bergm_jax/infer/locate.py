@@ -169,6 +169,7 @@ def centre_taper(model: Specification) -> Specification:
     """
     if model.taper is None or not len(model.network.missing):
         return model
-    model.check_identified()
-    held = hold(model.untapered(), model.prior, np.random.default_rng(0))[1]
+    fitted = model.without(model.constant)
+    fitted.check_identified()
+    held = hold(fitted.untapered(), fitted.prior, np.random.default_rng(0))[1]
     return model.with_mapping(model.mapping.centred(held.data))

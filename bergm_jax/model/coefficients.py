@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import numpy as np
 import pandas as pd
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from bergm_jax.errors import InputError, suggest
 from bergm_jax.graph import Graph, Node
 from bergm_jax.graph.xla import total
 from bergm_jax.model.density import Numbers, namespace, natural
 from bergm_jax.model.factorised import Quadratic
+from bergm_jax.model.identification import listing
 from bergm_jax.terms import Block, Term
 from bergm_jax.terms.geometric import geometric_weights
 from bergm_jax.terms.term import coefficient_names
@@ -49,6 +50,11 @@ class Coefficients(eqx.Module):
 
     def centred(self, centre: np.ndarray) -> "Coefficients":
         return eqx.tree_at(lambda own: own.centre, self, centre)
+
+    def among(self, kept: Bool[np.ndarray, " coefficients"]) -> "Coefficients":
+        """With the other coefficients at 0. A curved term keeps both of its own or neither."""
+        curves = (Curved(own[kept], decay[kept], counts) for own, decay, counts in self.curves if own[kept].any())
+        return Coefficients(self.linear[kept], self.offset, self.centre, tuple(curves))
 
     def jacobian(self, theta: np.ndarray) -> Float[np.ndarray, "coefficients statistics"]:
         if not self.curves:
@@ -106,6 +112,18 @@ def build_coefficients(blocks: Sequence[Block], offset: Any) -> Coefficients:
         else:
             curves.append(Curved(rows[own[0]], rows[own[1]], counts))
     return Coefficients(linear, shift, np.zeros(size), tuple(curves))
+
+
+def finite_stand_ins(theta: np.ndarray, names: list[str], rows: Float[np.ndarray, "moves coefficients"]) -> np.ndarray:
+    """`theta` with each infinite coefficient so large that none of the moves in `rows` is made against it."""
+    signs = np.sign(theta) * np.isinf(theta)
+    pulls = rows * signs
+    if (opposed := pulls[(pulls > 0).any(1) & (pulls < 0).any(1)].any(0)).any():
+        raise InputError(
+            f"The infinite coefficients of {listing(np.array(names)[opposed].tolist())} pull some ties both ways, which"
+            " leaves their odds open. Pass the result of mle() itself, not its coef; or give finite numbers."
+        )
+    return np.where(signs, signs * INFINITE / np.abs(rows).min(0, where=rows != 0, initial=1), theta)
 
 
 def _offsets(given: Any, names: list[str]) -> dict[str, float]:

@@ -1,14 +1,19 @@
-"""Refusing models whose coefficients no network could tell apart."""
+"""Coefficients that mean nothing because their statistics cannot vary, or that no network could tell apart."""
+
+from collections.abc import Callable
 
 import numpy as np
+from jaxtyping import Bool
 
 from bergm_jax.errors import IdentificationError
 from bergm_jax.model.constraints import Constraints
 from bergm_jax.model.excerpt import MAX_EXCERPT, Excerpt
+from bergm_jax.model.factorised import Factorised
 from bergm_jax.model.statistics import Terms, all_dyads
 from bergm_jax.network import Network
 
 _PROBES = 16384
+_COMMON = 1e-3  # a share of the ties, or of the other dyads, that the sample of rewirings meets some twenty times
 
 
 def dependent_columns(rows: np.ndarray) -> np.ndarray:
@@ -40,6 +45,35 @@ def _probes(terms: Terms, network: Network, constraints: Constraints) -> np.ndar
     return np.concatenate([excerpt.increments(order) for order in orders])
 
 
+def unvarying(
+    terms: Terms,
+    network: Network,
+    rows: np.ndarray,
+    jacobian: np.ndarray,
+    constraints: Constraints,
+    toggles: Callable[[], Factorised],
+) -> Bool[np.ndarray, " coefficients"]:
+    """The coefficients whose statistics no move from the observed network changes, nor any move in other networks.
+
+    Rigid constraints hold more statistics still: those that `toggles` often change, and yet no rewiring does.
+    """
+    if not (still := ~(rows @ jacobian.T).any(0)).any():
+        return still
+    is_held = ~(_probes(terms, network, constraints) @ jacobian.T).any(0)
+    if constraints.is_rigid:
+        table = toggles()
+        for counts in (table.counts * (table.signs == sign) for sign in (-1, 1)):
+            is_held |= counts @ (table.rows() @ jacobian.T != 0) > _COMMON * counts.sum()
+    return still & is_held
+
+
+def dropped_notes(names: tuple[str, ...]) -> list[str]:
+    if not names:
+        return []
+    what = "its statistic" if len(names) == 1 else "their statistics"
+    return [f"Dropped {listing(list(names))}: no possible network was found that differs from the data in {what}."]
+
+
 def check_identified(
     names: list[str], terms: Terms, network: Network, rows: np.ndarray, jacobian: np.ndarray, constraints: Constraints
 ) -> None:
@@ -53,7 +87,7 @@ def check_identified(
         related = dependent_columns(np.concatenate([rows, _probes(terms, network, constraints)]) @ jacobian.T)
     if len(related) == 1:
         raise IdentificationError(
-            f"{names[related[0]]} has the same value in every possible network, so its coefficient means"
+            f"{names[related[0]]} has the same value in every network that was tried, so its coefficient means"
             " nothing. Drop the term, or leave that level out with levels=."
         )
     if len(related):

@@ -136,6 +136,11 @@ def frozen(given: Any) -> Any:
     return copied(given)
 
 
+def is_by_place(given: Any) -> bool:
+    """Whether a user's prior tells the coefficients apart by their order."""
+    return given is not None and not isinstance(given, Mapping) and bool(np.prod(_shape(given)) > 1)
+
+
 def build_prior(
     given: Any, names: list[str], centres: np.ndarray, units: np.ndarray, decays: Sequence[str] = ()
 ) -> Prior:

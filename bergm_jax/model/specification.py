@@ -1,6 +1,7 @@
 """A checked model on the host: its terms, observed statistics, prior, taper and constraints."""
 
 import copy
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,20 +9,28 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.model.coefficients import INFINITE, Coefficients, build_coefficients, coefficient_names, with_summary
+from bergm_jax.model.coefficients import (
+    INFINITE,
+    Coefficients,
+    build_coefficients,
+    coefficient_names,
+    finite_stand_ins,
+    with_summary,
+)
 from bergm_jax.model.constraint_text import build_constraints
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.factorised import Factorised, by_pair, by_tie
 from bergm_jax.model.formula import build_blocks
-from bergm_jax.model.identification import check_identified, listing
+from bergm_jax.model.identification import check_identified, listing, unvarying
 from bergm_jax.model.neighbourhood import pseudo_likelihood
-from bergm_jax.model.prior import Prior, build_prior, frozen
+from bergm_jax.model.prior import Prior, build_prior, frozen, is_by_place
 from bergm_jax.model.statistics import increments
 from bergm_jax.model.survey import Survey, weighted_dyads
 from bergm_jax.model.taper import Taper
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad, check_size
 from bergm_jax.options import by_label, in_order
+from bergm_jax.terms import Block
 
 
 class Specification:
@@ -29,6 +38,8 @@ class Specification:
 
     They differ where the model has offsets or curved terms; `natural` leads from the one to the other.
     """
+
+    dropped: tuple[str, ...] = ()  # the formula's coefficients that `without` has taken out
 
     def __init__(
         self,
@@ -57,6 +68,7 @@ class Specification:
         curved = self._per_statistic([block.curve is not None for block in self.blocks])
         self.shown = ~(curved & np.concatenate(last))  # the statistics that R has too
         self.holdable = ~(curved & self.shown) & ~self._per_statistic([block.offset for block in self.blocks])
+        self._taperable = self.holdable  # those of dropped coefficients stay here, since a taper may name them
         self.empty = self._per_statistic([block.empty for block in self.blocks]).astype(float)
         self.observed = self.statistics(network.ties)
         self._labels = self._per_statistic(labels)
@@ -69,17 +81,17 @@ class Specification:
 
     def _tapered(self, mapping: Coefficients) -> tuple[Coefficients, np.ndarray]:
         """`mapping`, with any centre that the taper fixes in place of its own; and τ."""
-        tau, centre, held = np.zeros(len(self.observed)), self.observed + mapping.centre, self.holdable
+        tau, centre, held = np.zeros(len(self.observed)), self.observed + mapping.centre, self._taperable
         if self.taper is None:
             return mapping, tau
         names = np.array(self.statistic_names)[held].tolist()
         centre[held] = self.taper.centred(names, centre[held])
         tau[held] = self.taper.strengths(names, self._labels[held].tolist(), self.dependent[held], centre[held])
-        return mapping.centred(centre - self.observed), tau
+        return mapping.centred(centre - self.observed), tau * self.holdable
 
     @property
     def decays(self) -> list[str]:
-        return [block.curve.names[1] for block in self.blocks if block.curve is not None and not block.offset]
+        return [self.names[curve.decay.argmax()] for curve in self._mapping.curves]
 
     def statistics(self, ties: np.ndarray) -> np.ndarray:
         return self.empty + increments(self.terms, self.network, ties).sum(0)
@@ -110,17 +122,57 @@ class Specification:
         other.taper, other.tau = None, 0 * self.tau
         return other
 
+    @cached_property
+    def constant(self) -> tuple[str, ...]:
+        """The coefficients that a fit drops, because their statistics cannot vary.
+
+        There are none if that would leave no coefficient, or a prior with a place for each. Such a model is refused.
+        """
+        rows, jacobian = self.pseudo_likelihood.rows(), self.mapping.jacobian(self.start)
+        if not len(rows) or is_by_place(self.given_prior):
+            return ()
+        still = unvarying(self.terms, self.network, rows, jacobian, self.constraints, lambda: self.free_dyads)
+        for curve in self._mapping.curves:
+            still[curve.decay > 0] &= still[curve.coefficient > 0]
+        return () if still.all() else tuple(np.array(self.names)[still].tolist())
+
+    def without(self, dropped: tuple[str, ...]) -> "Specification":
+        """The model whose `dropped` coefficients are 0, and not among `names`. It keeps their statistics."""
+        if not dropped:
+            return self
+        other, kept = copy.copy(self), ~np.isin(self.names, dropped)
+        for cached in ("constant", "start", "_by_dyad", "prior", "default_prior"):
+            vars(other).pop(cached, None)
+        other.dropped, other.names = dropped, [name for name in self.names if name not in dropped]
+        other._mapping = self._mapping.among(kept)
+        is_idle = np.concatenate(
+            [np.broadcast_to(_is_among(block, dropped), len(block.names)) for block in self.blocks]
+        )
+        other.holdable, other.dependent, other.tau = (x * ~is_idle for x in (self.holdable, self.dependent, self.tau))
+        return other if other.tau.any() else other.untapered()
+
     def by_coefficient(self, values: np.ndarray) -> np.ndarray:
         """Values for the statistics, along the last axis, as values for the coefficients of the same names; else 0."""
         return values @ np.equal.outer(self.statistic_names, self.names)
 
-    def coefficients(self, theta: Any) -> np.ndarray:
-        """A user's coefficients as a vector: they may come in order, or by name."""
-        theta = in_order(theta, self.names, "theta")
+    def coefficients(self, theta: Any, infinite: bool = False) -> np.ndarray:
+        """A user's coefficients as a vector: they may come in order or by name, and lack those that a fit drops.
+
+        If they may be `infinite`, such ones are replaced by finite ones with the same effect.
+        """
+        values = in_order(theta, self.names, "theta")
         try:
-            vector = np.atleast_1d(np.asarray(theta, float))
+            vector = np.atleast_1d(np.asarray(values, float))
         except (TypeError, ValueError):
             vector = np.array([np.nan])
+        if len(vector) < len(self.names) and len(vector) + len(self.constant) == len(self.names):
+            fitted = self.without(self.constant)
+            return fitted.coefficients(theta, infinite) @ np.equal.outer(fitted.names, self.names)
+        if infinite and vector.shape == (len(self.names),) and np.isinf(vector).any():
+            if np.isinf(vector[np.isin(self.names, self.decays)]).any():
+                raise InputError("A decay must be finite.")
+            rows = self.pseudo_likelihood.rows() @ self.mapping.jacobian(self.start).T
+            vector = finite_stand_ins(vector, self.names, rows)
         if vector.shape != (len(self.names),) or not np.isfinite(vector).all():
             raise InputError(f"theta needs one finite number for each of {', '.join(self.names)}.")
         return vector
@@ -173,11 +225,7 @@ class Specification:
 
     @cached_property
     def _by_dyad(self) -> Factorised | None:
-        if (
-            self.tau.any()
-            or self.constraints.is_dependent
-            or any(b.dependent and not b.reciprocal for b in self.blocks)
-        ):
+        if self.tau.any() or self.constraints.is_dependent or (self.dependent & ~self.reciprocal).any():
             return None
         if self.tabulated.all():
             return self.pseudo_likelihood
@@ -186,7 +234,10 @@ class Specification:
 
     @cached_property
     def prior(self) -> Prior:
-        return self._prior(self.given_prior)
+        given = self.given_prior
+        return self._prior(
+            {k: given[k] for k in given if k not in self.dropped} if isinstance(given, Mapping) else given
+        )
 
     @cached_property
     def default_prior(self) -> Prior:
@@ -211,6 +262,11 @@ class Specification:
         check_identified(
             self.names, self.terms, self.network, rows, self.mapping.jacobian(self.start), self.constraints
         )
+
+
+def _is_among(block: Block, coefficients: tuple[str, ...]) -> np.ndarray:
+    """Whether each of the block's statistics, or all of them at once, belong to one of these `coefficients`."""
+    return np.isin(block.names if block.curve is None else block.curve.names[0], coefficients)
 
 
 def _check_inputs(network: Network, taper: Taper | None) -> None:

@@ -15,6 +15,7 @@ from bergm_jax.infer.nuts import sample_nuts
 from bergm_jax.infer.posterior import cheap_likelihood, sample_posterior
 from bergm_jax.infer.progress import Progress
 from bergm_jax.model.factorised import Factorised
+from bergm_jax.model.identification import dropped_notes
 from bergm_jax.multilevel.collection import ByNetwork, by_name
 from bergm_jax.multilevel.fleet import Fleet
 from bergm_jax.options import generator, run_length, whole
@@ -32,7 +33,10 @@ class BatchFit(ByNetwork[Fit]):
 
     @property
     def notes(self) -> list[str]:
-        return [self._absent(name) for name in self.failures]
+        dropped = [
+            f"{name}: {note}" for name, fit in self.items() for note in dropped_notes(fit._specification.dropped)
+        ]
+        return [*map(self._absent, self.failures), *dropped]
 
 
 def fit_batch(
@@ -88,8 +92,7 @@ def fit_batch(
 
 
 def _fit(model: Model, rng: np.random.Generator, ess: int, chains: int, fleet: Fleet) -> Fit:
-    model._given.check_identified()
-    own, quiet = model._specification, Progress(ess, False)
+    own, quiet = model._identified(), Progress(ess, False)
     if (exact := cheap_likelihood(own)) is not None:
         return Fit(model, annotated(own, sample_nuts(_padded(exact), own.prior, ess, chains, own.names, rng, quiet)))
     return Fit(model, sample_posterior(own, "auto", ess, chains, rng, quiet, fleet.simulator))

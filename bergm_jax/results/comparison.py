@@ -86,7 +86,7 @@ def _by_aic(estimates: Mapping[Any, Estimate]) -> pd.DataFrame:
         model = estimate._specification
         if estimate.method == "MPLE" and (model.dependent.any() or model.exact_likelihood is None):
             raise InputError(f"{name!r} has only a pseudo-likelihood, which cannot rank models. Use mle(), not mple().")
-    rows = [(len(x.coef), x.deviance, 2 * x.log_likelihood_se, x.aic, x.bic) for x in estimates.values()]
+    rows = [(x._n_finite, x.deviance, 2 * x.log_likelihood_se, x.aic, x.bic) for x in estimates.values()]
     table = pd.DataFrame(rows, list(estimates), ["coefficients", "deviance", "deviance_se", "aic", "bic"])
     table = table.sort_values("aic", kind="stable")
     return table.assign(delta_aic=table["aic"] - table["aic"].min(), delta_bic=table["bic"] - table["bic"].min())

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.infer.maximum import Maximum
-from bergm_jax.model.identification import listing
+from bergm_jax.model.coefficients import INFINITE
+from bergm_jax.model.identification import dropped_notes, listing
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import DEFAULT_R, rescaled
 from bergm_jax.results.table import Summarised
@@ -59,12 +60,22 @@ class Estimate(Summarised):
         return -2 * self.log_likelihood
 
     @property
+    def _n_finite(self) -> int:
+        """As in R, an infinite coefficient is not counted as a parameter."""
+        return int(np.isfinite(self.coef).sum())
+
+    @property
     def aic(self) -> float:
-        return self.deviance + 2 * len(self.coef)
+        return self.deviance + 2 * self._n_finite
 
     @property
     def bic(self) -> float:
-        return self.deviance + math.log(self._specification.n_observed_dyads) * len(self.coef)
+        """As in R, it leaves out the dyads that an infinite coefficient of a dyad-independent term decides."""
+        model, offset = self._specification, self._specification.mapping.offset
+        pulls = self._maximum.infinite @ model.mapping.linear + np.sign(offset) * (np.abs(offset) >= INFINITE)
+        table = model.free_dyads if model.constraints.is_dependent else model.pseudo_likelihood
+        decided = table.counts[~np.isclose(table.rows() @ (pulls * ~model.dependent), 0)].sum()
+        return self.deviance + math.log(max(model.n_observed_dyads - decided, 1)) * self._n_finite
 
     def summary(self) -> pd.DataFrame:
         """Estimates, standard errors and Wald tests, and what the taper does to each term."""
@@ -82,6 +93,7 @@ class Estimate(Summarised):
         is_pseudo = self.method == "MPLE" and (model.dependent.any() or model.exact_likelihood is None)
         kind = "Log pseudo-likelihood" if is_pseudo else "Log-likelihood"
         notes = [f"{kind} {self.log_likelihood:.2f}{error}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"]
+        notes += dropped_notes(model.dropped)
         if is_pseudo:
             notes.append("These standard errors treat ties as independent, and are usually too small.")
         if infinite := list(self.coef.index[np.isinf(self.coef)]):

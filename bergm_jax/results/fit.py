@@ -7,6 +7,7 @@ import pandas as pd
 
 from bergm_jax.infer.diagnostics import Diagnosis
 from bergm_jax.infer.target import Draws
+from bergm_jax.model.identification import dropped_notes
 from bergm_jax.model.specification import Specification
 from bergm_jax.results.table import Summarised
 from bergm_jax.results.tapering import taper_notes, taper_table
@@ -45,7 +46,8 @@ class Posterior(Summarised):
 
     @property
     def notes(self) -> list[str]:
-        return [*self._draws.notes, *taper_notes(self._draws.tapering, self._specification.names)]
+        model = self._specification
+        return [*dropped_notes(model.dropped), *self._draws.notes, *taper_notes(self._draws.tapering, model.names)]
 
     def _title(self) -> str:
         return f"Posterior of {self._specification.formula.strip()} (method: {self.method})"

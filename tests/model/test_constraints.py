@@ -52,12 +52,6 @@ def test_bad_constraint_is_refused_with_the_node_or_the_name(constraints, error,
         bj.Model("edges", NETWORK, constraints=constraints)
 
 
-@pytest.mark.parametrize(("constraints", "term"), [("edges", "edges"), ("degrees", "kstar(2)")])
-def test_term_that_the_constraint_fixes_is_refused(constraints, term):
-    with pytest.raises(bj.IdentificationError, match="same value"):
-        bj.Model(f"triangle + {term}", bj.datasets.load("flomarriage"), constraints=constraints).fit()
-
-
 def test_few_free_dyads_are_proposed_from_a_list():
     network = small_network(40, [(0, 1)], pair=np.arange(40) // 2)
     simulated = bj.Model("edges", network, constraints="blockdiag('pair')").simulate([0.5], 2000, seed=0)

@@ -41,7 +41,7 @@ def test_model_is_refused_at_once_with_the_cause(formula, network, error, messag
             "Turks is collinear with edges, nodefactor.group.Loyal and",
         ),
         ("edges + nodematch('same')", small_network(4, SQUARE, same=[1] * 4), "nodematch.same is collinear with edges"),
-        ("edges + degree(9)", small_network(4, SQUARE), "degree9 has the same value in every"),
+        ("degree(9)", small_network(4, SQUARE), "degree9 has the same value in every"),
     ],
 )
 def test_collinear_terms_are_named_before_any_sampling(formula, network, message):

@@ -15,11 +15,7 @@ _TOLERANCE = 1e-8
 
 
 def load(path: PathLike) -> Fit:
-    """The fit that `Fit.save` wrote, with its network and model. Register any terms of your own first.
-
-    If the model cannot be built with the statistics that were saved, the draws and the summary open, with a note, and
-    whatever needs the model is refused.
-    """
+    """The fit that `Fit.save` wrote, with its network and model. Register any terms of your own first."""
     stored = read_fit(path)
     try:
         fit = Fit(_model(stored), stored.draws)
@@ -50,7 +46,7 @@ def _model(stored: Stored) -> Model:
 
 
 class _Unbuilt:
-    """Stands for a model and its specification, with no more of either than a summary needs, and the network."""
+    """Stands for a model that no longer has its saved statistics. It serves a summary, and refuses all else."""
 
     def __init__(self, stored: Stored, refusal: str) -> None:
         self.formula, self.network, self.names = stored.formula, stored.network, stored.names

@@ -32,6 +32,15 @@ def test_version_1_predicts_what_it_did_though_its_formula_means_something_else_
 
 
 @pytest.mark.slow
+def test_version_1_keeps_its_constraints():
+    """They were bd(25), whose first argument was maxout, and Dyads(fix=) of the ties within the first sorted level."""
+    model = bj.load(SAVED / "version_1_formulas.nc").model
+    is_high = (model.network.nodes["edu"] == "high").to_numpy()
+    np.testing.assert_array_equal(np.triu(~model._given.constraints.free, 1), np.triu(np.outer(is_high, is_high), 1))
+    assert model.constraints.startswith("bd(maxout=25)")
+
+
+@pytest.mark.slow
 def test_migrated_fit_keeps_its_priors_and_can_be_checked_extended_and_saved(tmp_path):
     fit = bj.load(SAVED / "version_1_formulas.nc")
     priors = dict(zip(fit.summary().index, fit.model._given.prior.describe(), strict=True))

@@ -76,7 +76,7 @@ def fused[F: Callable[..., Any]](function: F) -> F:
         # It is experimental, so any release may move or change it. Only the speed depends on it.
         warnings.warn(
             f"JAX {jax.__version__} has no xla_metadata_call that bergm-jax can use, so simulation is slower."
-            " Upgrade bergm-jax, or install jax 0.12.",
+            " Upgrade bergm-jax, or install jax 0.12.2.",
             stacklevel=1,
         )
         return function

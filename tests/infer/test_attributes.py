@@ -15,6 +15,7 @@ NETWORK = small_network(5, TIES, team=["a", "a", "b", None, None], age=[1, 2, 3,
 FORMULA, TEAMS = "edges + nodematch('team') + triangle", {"team": {"a": 0.3, "b": 0.7}}
 
 
+@pytest.mark.slow
 def test_posterior_of_coefficients_and_blanks_equals_enumeration():
     y, observed = brute.every_network(5, False), sum(1 << brute.dyads(5, False).index(tie) for tie in TIES)
     grid = np.array(list(itertools.product(np.linspace(-6, 6, 31), repeat=3)))
@@ -35,11 +36,14 @@ def test_posterior_of_coefficients_and_blanks_equals_enumeration():
     )
 
 
-def test_numeric_blank_follows_its_distribution_when_the_data_say_nothing():
-    prior = {"nodecov.age": dist.Normal(0, 1e-4)}
-    model = bj.Model("edges + nodecov('age')", NETWORK, prior=prior, impute={"age": dist.Normal(10, 2)})
-    ages = model.fit(seed=1, ess=200, progress=False).imputed["age", 4]
-    assert (ages.mean(), ages.std()) == pytest.approx((10, 2), abs=0.3)
+def test_blanks_follow_their_distributions_when_the_data_say_nothing():
+    prior = dict.fromkeys(["nodecov.age", "nodematch.team"], dist.Normal(0, 1e-4))
+    network = small_network(5, TIES, team=["a", "a", "b", "b", None], age=[1, 2, 3, 4, np.nan])
+    impute = TEAMS | {"age": dist.Normal(10, 2)}
+    model = bj.Model("edges + nodecov('age') + nodematch('team')", network, prior=prior, impute=impute)
+    imputed = model.fit(seed=1, ess=200, progress=False).imputed
+    assert (imputed["age", 4].mean(), imputed["age", 4].std()) == pytest.approx((10, 2), abs=0.3)
+    assert (imputed["team", 4] == "a").mean() == pytest.approx(0.3, abs=0.07)
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ def test_an_empty_network_has_its_exact_posterior_out_to_the_complete_network():
     assert_matches(fit.summary(), *rows.moments(grid, -logsumexp(grid @ table.T, 1, counts) - (grid**2).sum(1) / 200))
 
 
+@slow
 def test_exchange_has_the_exact_posterior_under_a_prior_that_leans_on_the_boundary():
     model, centre = bj.Model("edges + ostar(2)", NETWORK, constraints="bd(maxout=28)"), np.array([-4, 0.4])
 

@@ -23,7 +23,9 @@ def kept(path):
     return max(path.stat().st_size - 20_000, 0) if path.exists() else 0
 
 
-@pytest.mark.parametrize("route", ["simulated", "exchange", "langevin", "ladder", "nuts"])
+@pytest.mark.parametrize(
+    "route", ["simulated", "exchange", pytest.param("langevin", marks=pytest.mark.slow), "ladder", "nuts"]
+)
 def test_resumed_fit_has_the_draws_of_an_unbroken_one(route, tmp_path, monkeypatch):
     model = exact_model("missing_dyads" if route in ("exchange", "langevin") else "triangle_clustered_r2")
     model = bj.Model("edges", bj.datasets.load("flomarriage")) if route == "nuts" else model
@@ -79,6 +81,7 @@ def test_fit_outlives_a_checkpoint_that_cannot_grow(tmp_path, monkeypatch):
     assert fit.summary().equals(model.fit(1, ess=100, progress=False).summary())
 
 
+@pytest.mark.slow
 def test_command_resumes_after_a_kill_and_after_ctrl_c(tmp_path):
     formula, out = "edges + gwesp(0.5, fixed=TRUE)", tmp_path / "fit.nc"
     command = [sys.executable, "-c", _COMMAND, "fit", "flomarriage", formula, "--seed", "3", "--ess", "4000"]

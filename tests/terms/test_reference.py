@@ -13,6 +13,7 @@ from tests.terms.ask_r import FILE, MANUAL
 from tests.terms.measure import each_formula
 from tests.terms.networks import BUNDLED, bundled, surveyed
 
+QUICK = "flomarriage", "kapferer", "davis"
 CASES = defaultdict(list)
 for case in reference("term_statistics"):
     CASES[case["data"], case["directed"]].append(case)
@@ -28,7 +29,9 @@ def disagreements(cases, network):
 
 
 @needs_shared
-@pytest.mark.parametrize(("data", "directed"), CASES)
+@pytest.mark.parametrize(
+    ("data", "directed"), [case if case[0] in QUICK else pytest.param(*case, marks=pytest.mark.slow) for case in CASES]
+)
 def test_every_reference_case_has_r_names_and_values(data, directed):
     assert not disagreements(CASES[data, directed], real_network(data, directed))
 

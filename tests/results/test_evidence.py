@@ -64,7 +64,7 @@ def test_evidence_under_a_fixed_taper_equals_enumeration():
     assert "uses the data twice" in repr(evidence)
 
 
-@pytest.mark.parametrize("route", ["bank", "annealing"])
+@pytest.mark.parametrize("route", [pytest.param("bank", marks=pytest.mark.slow), "annealing"])
 def test_evidence_sums_over_unobserved_dyads(route, monkeypatch):
     if route == "annealing":
         monkeypatch.setattr(evidence_module, "MAX_COEFFICIENTS", 0)

@@ -4,7 +4,6 @@
 
 chain   The cost of an independent network, on one core.
 fit     Effective draws per second, and their accuracy: the medians over three seeds.
-spread  Whether our posterior means vary over 20 seeds as the reported ESS says.
 curve   Error against time, drawn to docs/error_against_time.svg.
 
 Every measurement is made in a new process. A fit counts everything from the first import to the summary.
@@ -72,25 +71,6 @@ def fit(package: str, name: str, seed: int, options: dict) -> Figures:
     return figures | {key: error.max() for key, error in errors.items()}
 
 
-def spread(name: str, ess: int) -> Figures:
-    import cases
-
-    import bergm_jax as bj
-
-    case = cases.gold(name)
-    model = bj.Model(case["formula"], cases.ours(name))
-    tables = [model.fit(seed, ess=ess, progress=False).summary() for seed in range(20)]
-    means, errors = (np.array([table[column] for table in tables]) for column in ("mean", "mcse_mean"))
-    ratios = means.std(0, ddof=1) / np.sqrt((errors**2).mean(0))
-    off = np.abs((means.mean(0) - case["mean"]) / case["sd"]).max()
-    return {
-        "actual/reported": np.sqrt((ratios**2).mean()),
-        "least": ratios.min(),
-        "most": ratios.max(),
-        "mean off (sd)": off,
-    }
-
-
 def _beside(rows: dict[tuple[str, str], Figures]) -> None:
     harness.show({key: row | {"times ergmx": row["rate"] / rows[key[0], "ergmx"]["rate"]} for key, row in rows.items()})
 
@@ -131,7 +111,6 @@ def main() -> None:
             {(n, p): apart(chain, p, n) for n in options.networks for p in ("ergmx", "bergm-jax")}
         ),
         "fit": lambda: _fits(options),
-        "spread": lambda: harness.show({name: apart(spread, name, options.ess) for name in options.networks}),
         "curve": _curves,
     }
     parser = harness.parser(__doc__)

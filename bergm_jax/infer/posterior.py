@@ -30,8 +30,9 @@ from bergm_jax.simulate.simulator import Build, Simulator
 type Method = Literal["auto", "nuts", "simulated", "langevin", "exchange"]
 METHODS = get_args(Method.__value__)
 
-# Cells in the table of an exact likelihood, past which NUTS is slower than simulation: with few coefficients, and many.
-_MOST_CELLS = 150_000, 6_000_000
+# NUTS takes about 0.3 ms for each row of an exact likelihood's table, and simulation a few seconds and more with each
+# coefficient. It is the quicker up to so many rows, or so many for each coefficient, if the table has no more cells.
+_MOST_ROWS, _ROWS_PER_COEFFICIENT, _MOST_CELLS = 12_000, 1500, 6_000_000
 _GUIDING_ESS, _GUIDING_NETWORKS = 100, 4000  # of a bank that only shapes a sampler's proposals, and its most networks
 _MAX_THINNESS = 0.1  # of such a bank, for it to be a better guide than the pilot
 _KINDS = (
@@ -50,9 +51,10 @@ def check_method(model: Specification, method: Method) -> None:
 
 def cheap_likelihood(model: Specification) -> Factorised | None:
     """The exact likelihood, if there is one that is quicker to sample than a simulated one."""
-    exact = model.exact_likelihood
-    is_cheap = exact is not None and exact.alternatives.size <= _MOST_CELLS[len(model.names) > MAX_COEFFICIENTS]
-    return exact if is_cheap else None
+    if (exact := model.exact_likelihood) is None:
+        return None
+    most = max(_MOST_ROWS, _ROWS_PER_COEFFICIENT * len(model.names))
+    return exact if len(exact.rows()) <= most and exact.alternatives.size <= _MOST_CELLS else None
 
 
 def sample_posterior(

@@ -21,8 +21,8 @@ import pandas as pd
 from scipy.stats import binomtest, kstest
 
 import bergm_jax as bj
-from bergm_jax.infer import posterior, refining
-from bergm_jax.infer.exchange_run import auxiliary_lengths
+from bergm_jax.infer.mcmc import bias, single_exchange
+from bergm_jax.infer.normaliser.ais import auxiliary_lengths
 from bergm_jax.model.specification import Specification
 from bergm_jax.multilevel import MultilevelModel
 from bergm_jax.simulate.simulator import Simulator
@@ -81,9 +81,9 @@ def shortened(rng: np.random.Generator) -> Replicate:
     verdicts: list[bool] = []
     with ExitStack() as stack:
         short = lambda *given: tuple(SHORT * length for length in auxiliary_lengths(*given))  # noqa: E731
-        stack.enter_context(patch.object(posterior, "auxiliary_lengths", short))
-        for check in (refining.lags, refining.disagree):
-            stack.enter_context(patch.object(refining, check.__name__, lambda x, f=check: verdicts.append(f(x))))
+        stack.enter_context(patch.object(single_exchange, "auxiliary_lengths", short))
+        for check in (bias.lags, bias.disagree):
+            stack.enter_context(patch.object(bias, check.__name__, lambda x, f=check: verdicts.append(f(x))))
         return single(UNDIRECTED, rng, "exchange")._replace(note="caught" if any(verdicts) else "missed")
 
 

@@ -2,7 +2,6 @@ from . import datasets as datasets
 from . import games as games
 from .api import Fit as Fit
 from .api import Model as Model
-from .api.loading import load as load
 from .errors import BergmError as BergmError
 from .errors import ConvergenceError as ConvergenceError
 from .errors import DegeneracyError as DegeneracyError
@@ -11,6 +10,7 @@ from .errors import IdentificationError as IdentificationError
 from .errors import InputError as InputError
 from .io import read_network as read_network
 from .io import read_networks as read_networks
+from .loading import load as load
 from .model.density import kurtosis_penalty as kurtosis_penalty
 from .model.density import log_taper as log_taper
 from .model.taper import Taper as Taper

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class BergmError(Exception):
@@ -25,7 +26,9 @@ class DegeneracyError(BergmError):
 
 
 class ConvergenceError(BergmError):
-    """A run did not reach an answer that can be vouched for."""
+    """A run did not reach an answer that can be vouched for. After a timeout, `partial` holds any draws so far."""
+
+    partial: Any = None
 
 
 def suggest(word: object, known: Iterable[object]) -> str:

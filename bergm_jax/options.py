@@ -22,6 +22,12 @@ def run_length(ess: Any, chains: Any) -> tuple[int, int]:
     return whole(ess, "ess", 1, MAX_ESS), whole(chains, "chains", 1, 64)
 
 
+def seconds(timeout: Any) -> float | None:
+    if timeout is not None and (isinstance(timeout, bool) or not isinstance(timeout, Real) or not float(timeout) > 0):
+        raise InputError(f"timeout must be a positive number of seconds; not {timeout!r}.")
+    return None if timeout is None else float(timeout)
+
+
 def by_label(given: Any) -> dict[Any, Any] | None:
     """The values of a dict, a pandas Series or a one-dimensional xarray, by label; None if they have only places."""
     if getattr(given, "ndim", 1) == 1 and hasattr(given, "to_series") and hasattr(given, "coords"):

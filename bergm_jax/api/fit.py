@@ -1,28 +1,26 @@
-"""`Fit`: a model's posterior, and what can be done with it."""
+"""`Fit`: the posterior of a model of one network, and what it says about that network."""
 
-import copy
-import zlib
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bergm_jax.files import PathLike, writable, write
+from bergm_jax.api.fitting import Fittable
+from bergm_jax.api.posterior import Kept
 from bergm_jax.gof import posterior_predictive
-from bergm_jax.infer.pooling import joined
-from bergm_jax.infer.posterior import Method
-from bergm_jax.infer.prediction import contexts, marginal_effects, tie_probabilities
-from bergm_jax.infer.target import Draws
-from bergm_jax.infer.thinning import thinned
+from bergm_jax.infer.draws import Draws, thinned
+from bergm_jax.infer.predict.ties import Context, contexts, marginal_effects, tie_probabilities
 from bergm_jax.model.conditional import labelled_dyads
+from bergm_jax.model.identification import dropped_notes
+from bergm_jax.model.specification import Specification
 from bergm_jax.network.ties import among
-from bergm_jax.options import MAX_ESS, generator, whole
+from bergm_jax.options import generator, whole
 from bergm_jax.results.evidence import Evidence
-from bergm_jax.results.fit import Posterior
+from bergm_jax.results.fit import Layout
 from bergm_jax.results.gof import GoodnessOfFit
-from bergm_jax.results.report import report_page
-from bergm_jax.results.storage import write_fit
-from bergm_jax.simulate.threads import working
+from bergm_jax.results.report import Contents
+from bergm_jax.results.tapering import taper_notes, taper_table
+from bergm_jax.runtime.threads import working
 
 if TYPE_CHECKING:
     from bergm_jax.api.model import Model
@@ -30,12 +28,26 @@ if TYPE_CHECKING:
 MAX_DRAWS = 100_000
 
 
-class Fit(Posterior):
+class Fit(Kept):
     """The posterior of a `Model`."""
 
-    def __init__(self, model: "Model", draws: Draws) -> None:
-        super().__init__(model._fitted, draws)
-        self.model = model
+    def __init__(self, model: "Model", draws: Draws, source: Fittable | None = None, is_part: bool = False) -> None:
+        """`source` is what was fitted, if that is more than `model`.
+
+        A model that `is_part` of a hierarchy drops no coefficient, since the rest of the hierarchy bounds them all.
+        """
+        self.model, self._specification = model, model._specification if is_part else model._fitted
+        super().__init__(source or model, draws, self._specification.names + ["r"] * ("r" in draws.variables))
+
+    def summary(self) -> pd.DataFrame:
+        """Means, sds, 95% intervals and diagnostics. The ESS counts every source of Monte Carlo error."""
+        return super().summary().join(taper_table(self._draws.tapering, self._specification.names))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the summary should know, in sentences. They are printed under it."""
+        model = self._specification
+        return [*dropped_notes(model.dropped), *super().notes, *taper_notes(self._draws.tapering, model.names)]
 
     def gof(self, seed: int | None = None, *, draws: int = 200) -> GoodnessOfFit:
         """Posterior predictive checks, from one simulated network for each of so many posterior `draws`.
@@ -45,7 +57,9 @@ class Fit(Posterior):
         """
         rng, (theta, tau) = generator(seed), self._thinned(draws)
         with working():
-            result = GoodnessOfFit(posterior_predictive(self._specification, theta, rng, tau))
+            result = GoodnessOfFit(
+                posterior_predictive(self._specification, theta, rng, tau, self._fillings(len(theta)))
+            )
         for name, group in result.idata.children.items():
             self.idata[name] = group.to_dataset()
         return result
@@ -63,10 +77,10 @@ class Fit(Posterior):
         `dyads` are pairs of node ids, by default all of them. `tie` is missing for an unobserved dyad, whose `mean` is
         the probability of a tie given all that was observed. Only such dyads make use of `seed`.
         """
-        model, network, rng = self._specification, self._specification.network, generator(seed)
+        network = self._specification.network
         positions, index = labelled_dyads(network, dyads)
         with working():
-            table = tie_probabilities(model, contexts(model, model.natural(*self._thinned(draws)), rng), positions)
+            table = tie_probabilities(self._specification, self._contexts(draws, seed), positions)
         tied, unknown = (among(positions, pairs, network.n_nodes) for pairs in (network.ties, network.missing))
         table.insert(0, "tie", pd.arrays.BooleanArray(tied, unknown) if len(network.missing) else tied)
         return table.set_axis(index)
@@ -76,32 +90,31 @@ class Fit(Posterior):
 
         Unlike coefficients, they can be compared between models and between networks.
         """
-        model, rng, (theta, tau) = self._specification, generator(seed), self._thinned(draws)
         with working():
-            return marginal_effects(model, contexts(model, model.natural(theta, tau), rng), theta)
-
-    def extend(self, ess: float, seed: int | None = None, *, progress: bool = True) -> Self:
-        """A fit with these draws and more, whose every coefficient has a bulk ESS of `ess` and an R-hat under 1.01."""
-        ess, draws, chains = whole(ess, "ess", 1, MAX_ESS), self._draws, len(self._values())
-        # The present draws are mixed into the seed, so that the seed which made them does not make them again.
-        rng = np.random.default_rng([int(generator(seed).integers(2**63)), zlib.crc32(self._values().tobytes())])
-        method: Method = "exchange" if self.method == "exchange" else "auto"
-        while (lacking := ess - Posterior(self._specification, draws).summary()["ess_bulk"].min()) > 0:
-            wanted = min(max(int(1.05 * lacking), 400), MAX_ESS)
-            more = self.model.fit(int(rng.integers(2**63)), ess=wanted, chains=chains, method=method, progress=progress)
-            draws = joined(draws, more._draws, list(self.summary().index))
-        longer = copy.copy(self)
-        longer._draws, longer._idata = draws, None
-        return longer
-
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write the draws, the network and the model to one NetCDF file, which `load` and ArviZ both open."""
-        write_fit(path, self._specification, self._draws, self.idata, overwrite)
-
-    def report(self, path: PathLike, seed: int | None = None, *, overwrite: bool = False) -> None:
-        """Write one HTML page: the network, the coefficients, their chains, goodness of fit and a methods paragraph."""
-        writable(path, overwrite)
-        write(path, report_page(self, self.effects(seed), self.gof(seed)), overwrite)
+            return marginal_effects(self._specification, self._contexts(draws, seed), self._thinned(draws)[0])
 
     def _thinned(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
         return thinned(self._specification, self._draws, whole(draws, "draws", 2, MAX_DRAWS))
+
+    def _fillings(self, draws: int) -> list[Specification] | None:
+        """The model at each of so many draws, if its terms differ between them."""
+        return None
+
+    def _contexts(self, draws: int, seed: int | None) -> list[Context]:
+        natural = self._specification.natural(*self._thinned(draws))
+        return contexts(self._specification, natural, generator(seed), self._fillings(len(natural)))
+
+    def _layout(self) -> Layout:
+        model = self._specification
+        coords = {"term": model.names, "statistic": np.array(model.statistic_names)[model.shown].tolist()}
+        return Layout(
+            model.observed[model.shown], coords, {"theta": ["term"], "tau": ["term"], "statistics": ["statistic"]}
+        )
+
+    def _contents(self, seed: int | None) -> Contents:
+        model = self._specification
+        priors = dict(zip(model.names, model.prior.describe(), strict=True))
+        return Contents(model.formula, {"": model}, priors, self.effects(seed), {"": self.gof(seed)})
+
+    def _title(self) -> str:
+        return f"Posterior of {self._specification.formula.strip()} (method: {self.method})"

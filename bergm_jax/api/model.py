@@ -1,26 +1,25 @@
 """`Model`: the one object that users need."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from functools import cached_property
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bergm_jax.api.fit import Fit
+from bergm_jax.api.fitting import Fittable
+from bergm_jax.api.imputed import ImputedFit
 from bergm_jax.errors import ConvergenceError, InputError
-from bergm_jax.files import PathLike, writable
-from bergm_jax.infer.attributes import sample_with_unknowns
-from bergm_jax.infer.census import MAX_DYADS
-from bergm_jax.infer.degeneracy import chains_from_afar
-from bergm_jax.infer.drawing import Phase, at_one, by_census, check_phase
-from bergm_jax.infer.locate import centre_taper, hold
-from bergm_jax.infer.maximum import mple
-from bergm_jax.infer.mle import mle, taper_path
-from bergm_jax.infer.posterior import Method, check_method, sample_posterior
-from bergm_jax.infer.progress import Progress
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.estimate.mle import mle, taper_path
+from bergm_jax.infer.estimate.mple import mple
+from bergm_jax.infer.pilot.mode import centre_taper, find_mode
+from bergm_jax.infer.predict.census import MAX_DYADS
+from bergm_jax.infer.predict.degeneracy import chains_from_afar
+from bergm_jax.infer.predict.drawing import Phase, at_one, by_census, check_phase
+from bergm_jax.infer.problem import ImputationProblem, Problem, Request, SingleProblem
 from bergm_jax.model.coefficients import coefficient_names
 from bergm_jax.model.conditional import labelled_dyads, log_odds
 from bergm_jax.model.specification import Specification
@@ -28,16 +27,15 @@ from bergm_jax.model.statistics import change_statistics, to_graph
 from bergm_jax.model.taper import Taper, rescaled
 from bergm_jax.model.unknowns import Unknowns
 from bergm_jax.network import Network
-from bergm_jax.options import generator, one_of, run_length, whole
+from bergm_jax.options import generator, one_of, whole
 from bergm_jax.results.degeneracy import Degeneracy, PriorPredictive
-from bergm_jax.results.description import fingerprint
+from bergm_jax.results.description import Description
 from bergm_jax.results.estimate import Estimate
-from bergm_jax.results.imputed import ImputedFit
 from bergm_jax.results.simulation import Simulation
+from bergm_jax.results.storage import SavedModel
 from bergm_jax.results.tapering import TaperPath
+from bergm_jax.runtime.threads import working
 from bergm_jax.simulate.assemble import KernelName
-from bergm_jax.simulate.journal import journal
-from bergm_jax.simulate.threads import working
 
 MAX_NETWORKS = 1_000_000
 # A wide prior freezes networks into patterns, of which the very best is hard to find. So statistics are resolved to
@@ -45,7 +43,7 @@ MAX_NETWORKS = 1_000_000
 _BLUR, _MOST_FROZEN = 0.05, 0.15
 
 
-class Model:
+class Model(Fittable[Fit]):
     """An exponential random graph model of one network. It is checked at once, and never changes.
 
     Args:
@@ -81,19 +79,54 @@ class Model:
     @cached_property
     def _specification(self) -> Specification:
         if self._unknowns is not None:
-            raise InputError(
-                "With impute=, a model offers only fit(), with no checkpoint. Fill in the blanks for the rest."
-            )
+            raise InputError("With impute=, a model offers only fit(). Fill in the blanks for the rest.")
         return centre_taper(self._given)
 
     @cached_property
     def _fitted(self) -> Specification:
-        """Without the coefficients whose statistics cannot vary."""
+        """Without the coefficients whose statistics cannot vary.
+
+        With blanks none is left out, since what cannot vary with some values in them might with others.
+        """
+        if self._unknowns is not None:
+            return self._given
         return self._specification.without(self._specification.constant)
 
     def _identified(self) -> Specification:
+        model = self._fitted if self._unknowns is None else self._specification
+        model.check_identified()
+        return model
+
+    def _problem(self, request: Request) -> Problem:
         self._fitted.check_identified()
-        return self._fitted
+        if self._unknowns is None:
+            return SingleProblem(request, self._fitted)
+        return ImputationProblem(request, self._fitted, self._unknowns)
+
+    def _result(self, draws: Draws) -> Fit:
+        return Fit(self, draws) if self._unknowns is None else ImputedFit(self, draws, self._unknowns)
+
+    def _description(self) -> Description:
+        given = self._given
+        arguments = {"formula": self.formula, "network": self.network, "prior": given.given_prior, "taper": self.taper}
+        arguments |= {"constraints": self.constraints, "offset": given.given_offset}
+        return Description("Model", arguments | {"impute": self._unknowns and self._unknowns.impute})
+
+    def _models(self) -> list["Model"]:
+        return [self]
+
+    @property
+    def _saved(self) -> SavedModel:
+        model = self._given if self._unknowns else self._specification
+        observed = model.table(model.observed[None]).iloc[0] * (np.nan if self._unknowns else 1)
+        return SavedModel(observed, model.mapping.centre, vars(self).get("_fitted", model).dropped)
+
+    def _restore(self, centre: np.ndarray, dropped: tuple[str, ...]) -> SavedModel:
+        """Take over what a saved model had found by simulation. Returns what this one would save."""
+        if self._unknowns is None and len(centre) == len(self._given.observed):
+            self._specification = self._given.with_mapping(self._given.mapping.centred(centre))
+            self._fitted = self._specification.without(dropped)
+        return self._saved
 
     def _coefficients(self, theta: Any) -> np.ndarray:
         # An estimate's own vector lies far along the direction in which it is infinite, and keeps the finite contrasts.
@@ -143,45 +176,6 @@ class Model:
 
     def _tau(self, r: float | None) -> np.ndarray:
         return rescaled(self._specification, None if r is None else float(Taper(r).r))
-
-    def fit(
-        self,
-        seed: int | None = None,
-        *,
-        ess: float = 1000,
-        chains: int = 4,
-        method: Method = "auto",
-        progress: bool = True,
-        checkpoint: PathLike | None = None,
-    ) -> Fit:
-        """The posterior, sampled until every coefficient has a bulk ESS of `ess` and an R-hat under 1.01.
-
-        `method="auto"` takes the fastest method whose error it has checked; "nuts", "simulated", "langevin" and
-        "exchange" run that one or refuse. The same `seed` gives the same draws. A `checkpoint` file keeps the work as
-        it is done: after an interruption the same call resumes, and gives the draws of an unbroken run. Delete it once
-        the fit is saved.
-        """
-        first_seed = int(generator(None).integers(2**31)) if seed is None else whole(seed, "seed", 0, 2**128)
-        ess, chains = run_length(ess, chains)
-        if self._unknowns is None:
-            check_method(self._identified(), method)
-        else:  # a statistic that cannot vary with these values in the blanks might with others, so none is dropped
-            self._given.check_identified()
-            one_of(method, "With impute=, method", ("auto", "exchange"))
-        if self._unknowns is not None and checkpoint is None:
-            with working(), Progress(ess, progress) as bar:
-                draws, values = sample_with_unknowns(
-                    self._given, self._unknowns, ess, chains, generator(first_seed), bar
-                )
-            return ImputedFit(self._given, draws, self._unknowns, values)  # type: ignore[return-value]
-        software = ", ".join(f"{name} {version(name)}" for name in ("bergm-jax", "jax", "numpy"))
-        keeping: AbstractContextManager[int] = nullcontext(first_seed)
-        if checkpoint is not None:
-            run = fingerprint(self._given, seed, ess, chains, method, software)
-            keeping = journal(writable(checkpoint, overwrite=True), run, first_seed)
-        with keeping as first_seed, working(), Progress(ess, progress) as bar:
-            draws = sample_posterior(self._fitted, method, ess, chains, generator(first_seed), bar)
-        return Fit(self, draws._replace(settings=draws.settings | {"seed": str(first_seed), "software": software}))
 
     def mle(self, seed: int | None = None) -> Estimate:
         """The maximum likelihood estimate: exact if dyads are independent, else by simulation."""
@@ -234,7 +228,7 @@ class Model:
         model, rng = self._specification, generator(seed)
         if theta is None:
             model = self._identified()
-            theta = model.prior.evaluate(hold(model, model.prior, rng)[1].posterior.centre)[0]
+            theta = model.prior.evaluate(find_mode(model, model.prior, rng)[1].posterior.centre)[0]
         else:
             theta = self._coefficients(theta)
         return Degeneracy(model, theta, *chains_from_afar(model, theta, rng))

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from bergm_jax.cli.inputs import Modelling, Reading
 from bergm_jax.cli.outputs import Output
 from bergm_jax.errors import BergmError, InputError
-from bergm_jax.files import writable, write
+from bergm_jax.files import writable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,7 +38,6 @@ def fit_many(
     modelling: Modelling,
     output: Output,
     out: Path | None,
-    method: str,
     settings: dict[str, Any],
 ) -> None:
     """Fit each network by itself, print the posteriors, and save each in the folder `out`.
@@ -53,8 +52,6 @@ def fit_many(
 
     if out is not None and (out.is_file() or not out.parent.is_dir()):
         raise InputError(f"With several networks, --out names a folder for their fits, which {out} cannot be.")
-    if method != "auto":
-        raise InputError("With several networks each fit takes its own fastest method. Leave out --method.")
     models, failures, options = {}, {}, modelling.keywords()
     networks = read_networks(source, **reading.keywords())
     files = {name: out / f"{quote(name, safe=' ')}.nc" for name in networks} if out is not None else {}
@@ -97,6 +94,8 @@ def multilevel(
     seed: int | None = None,
     ess: int = 1000,
     chains: int = 4,
+    method: str = "auto",
+    timeout: float | None = None,
     out: Path | None = None,
     progress: bool = True,
 ) -> None:
@@ -114,8 +113,10 @@ def multilevel(
         seed: The same seed gives the same draws.
         ess: The effective sample size that the population's parameters must reach.
         chains: How many Markov chains to run.
-        out: A NetCDF file for the draws, which ArviZ opens.
-        progress: Show a progress bar on standard error.
+        method: 'auto', 'nuts', 'simulated' or 'exchange'.
+        timeout: Give up after so many seconds.
+        out: A NetCDF file for the fit. If the run is stopped, the same command resumes it.
+        progress: Show the progress on standard error.
     """
     from bergm_jax.io import read_networks
     from bergm_jax.multilevel import MultilevelModel
@@ -135,10 +136,7 @@ def multilevel(
         correlated=correlated,
         **modelling.keywords(),
     )
-    fit = model.fit(seed, ess=ess, chains=chains, progress=progress)
-    with output.showing(fit):
-        if out is not None:
-            write(out, fit.idata.to_netcdf(engine="h5netcdf"), output.overwrite)
+    fit = output.fit(model, out, seed=seed, ess=ess, chains=chains, method=method, timeout=timeout, progress=progress)
     if groups is not None and not output.json:
         print(f"\n{fit.groups().to_string(float_format='{:.4g}'.format)}")
 

@@ -1,7 +1,6 @@
 """`bergm-jax fit`."""
 
 from pathlib import Path
-from typing import Literal
 
 from bergm_jax.cli.batch import fit_many, holds_several
 from bergm_jax.cli.inputs import Modelling, Reading
@@ -20,7 +19,8 @@ def fit(
     seed: int | None = None,
     ess: int = 1000,
     chains: int = 4,
-    method: Literal["auto", "nuts", "simulated", "langevin", "exchange"] = "auto",
+    method: str = "auto",
+    timeout: float | None = None,
     progress: bool = True,
 ) -> None:
     """Fit a model and print its posterior.
@@ -33,20 +33,16 @@ def fit(
         seed: The same seed gives the same draws.
         ess: The effective sample size that every coefficient must reach.
         chains: How many Markov chains to run.
-        method: 'auto' takes the fastest method whose error it has checked.
-        progress: Show a progress bar on standard error.
+        method: 'auto' takes the fastest method whose error it has checked; or 'nuts', 'simulated', 'langevin' or
+            'exchange'.
+        timeout: Give up after so many seconds.
+        progress: Show the progress on standard error.
     """
     from bergm_jax.api import Model
 
+    options = {"seed": seed, "ess": ess, "chains": chains, "method": method, "timeout": timeout, "progress": progress}
     if holds_several(network, reading):
-        options = {"seed": seed, "ess": ess, "chains": chains, "progress": progress}
-        return fit_many(network, formula, reading, modelling, output, out, method, options)
-    output.check(out)
-    model = Model(formula, reading.read(network), **modelling.keywords())
-    checkpoint = out and out.with_name(f"{out.name}.checkpoint").expanduser()
-    result = model.fit(seed, ess=ess, chains=chains, method=method, progress=progress, checkpoint=checkpoint)
-    with output.showing(result):
-        if out is not None and checkpoint is not None:
-            result.save(out, overwrite=output.overwrite)
-            checkpoint.unlink(missing_ok=True)
-    return None
+        fit_many(network, formula, reading, modelling, output, out, options)
+    else:
+        output.check(out)
+        output.fit(Model(formula, reading.read(network), **modelling.keywords()), out, **options)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
+    from bergm_jax.api.fitting import Fittable
+    from bergm_jax.api.posterior import Kept
     from bergm_jax.results.table import Summarised
 
 
@@ -59,6 +61,16 @@ class Output:
             yield
         finally:
             self.show(result)
+
+    def fit[F: Kept](self, model: "Fittable[F]", out: Path | None, **options: Any) -> F:
+        """Fit and show. With `out`, a checkpoint lies beside it until the fit is saved there."""
+        checkpoint = out and out.with_name(f"{out.name}.checkpoint").expanduser()
+        result = model.fit(checkpoint=checkpoint, **options)
+        with self.showing(result):
+            if out is not None and checkpoint is not None:
+                result.save(out, overwrite=self.overwrite)
+                checkpoint.unlink(missing_ok=True)
+        return result
 
     def save(self, figure: "Figure", path: Path) -> None:
         figure.savefig(picture := io.BytesIO(), format=path.suffix[1:].lower(), dpi=150)

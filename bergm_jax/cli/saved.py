@@ -20,12 +20,15 @@ def gof(
         plot: A .png, .pdf or .svg file for the figure.
         seed: The same seed gives the same networks.
     """
-    from bergm_jax.api.loading import load
+    from bergm_jax.loading import load
 
     if plot is not None and plot.suffix.lower() not in (".png", ".pdf", ".svg"):
         raise InputError(f"--plot names a .png, .pdf or .svg file; {plot} is none.")
     output.check(plot)
-    result = load(fit).gof(seed, draws=draws)
+    loaded = load(fit)
+    if plot is not None and hasattr(loaded, "networks"):
+        raise InputError(f"{fit} is a fit of several networks. Leave out --plot, or use 'report' for figures.")
+    result = loaded.gof(seed, draws=draws)
     if plot is not None:
         output.save(result.plot(), plot)
     output.show(result)
@@ -38,7 +41,7 @@ def compare(*fits: Path, seed: int | None = None, output: Output = Output()) -> 
         fits: Files from 'fit --out'.
         seed: The same seed gives the same result.
     """
-    from bergm_jax.api.loading import load
+    from bergm_jax.loading import load
     from bergm_jax.results.comparison import compare
 
     if not fits:
@@ -63,7 +66,7 @@ def report(
         seed: The same seed gives the same page.
         overwrite: Replace a page that exists.
     """
-    from bergm_jax.api.loading import load
+    from bergm_jax.loading import load
 
     out = out or fit.with_suffix(".html")
     if out.resolve() == fit.resolve():

@@ -10,15 +10,15 @@ from jaxtyping import Float
 
 from bergm_jax.errors import InputError
 from bergm_jax.games.rules import Rule
-from bergm_jax.infer.drawing import Phase, at_each
-from bergm_jax.infer.prediction import describe
+from bergm_jax.infer.predict.drawing import Phase, at_each
+from bergm_jax.infer.predict.ties import describe
 from bergm_jax.model.density import natural
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.statistics import totals
 from bergm_jax.network import Network
 from bergm_jax.options import one_of
 from bergm_jax.results.table import Summarised
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import working
 
 
 class Scenario(NamedTuple):

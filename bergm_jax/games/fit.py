@@ -7,9 +7,10 @@ from bergm_jax.api.fit import Fit
 from bergm_jax.errors import InputError
 from bergm_jax.games.counterfactual import Counterfactual, Scenario, altered, contrast
 from bergm_jax.games.rules import Control, as_rule
-from bergm_jax.infer.drawing import Phase, check_phase
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.predict.drawing import Phase, check_phase
 from bergm_jax.options import generator, whole
+from bergm_jax.results.report import Contents
 
 if TYPE_CHECKING:
     from bergm_jax.games.game import Game
@@ -19,7 +20,7 @@ class GameFit(Fit):
     """A `Fit` whose coefficients are utilities: the rule's share of the density is not in them."""
 
     def __init__(self, game: "Game", draws: Draws) -> None:
-        super().__init__(game.model, draws)
+        super().__init__(game.model, draws, game)
         self.game = game
 
     def counterfactual(
@@ -51,6 +52,10 @@ class GameFit(Fit):
         rule = game.rule if control is None else as_rule(control)
         scenarios = Scenario(theta, game.rule), Scenario(altered(theta, game.names, utility), rule)
         return contrast(game._potential, *scenarios, whole(networks, "networks", 2, 1000), rng, phase)
+
+    def _contents(self, seed: int | None) -> Contents:
+        sentence = f"Its coefficients are the actors' utilities, under {self.game.rule.name} control of the ties."
+        return super()._contents(seed)._replace(sentence=sentence)
 
     def _title(self) -> str:
         return f"Utilities of {self.game.formula.strip()} under {self.game.rule.name} control (method: {self.method})"

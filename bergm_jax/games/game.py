@@ -1,10 +1,11 @@
 """`Game`: actors who choose ties, and whose equilibrium is an ERGM."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
+from bergm_jax.api.fitting import Fittable
 from bergm_jax.api.model import Model
 from bergm_jax.errors import FormulaError
 from bergm_jax.games.dynamics import best_response, logistic_choice
@@ -15,14 +16,19 @@ from bergm_jax.games.rules import Control, Rule, as_rule
 from bergm_jax.games.stability import Maxima, Stability, anneal, stability
 from bergm_jax.games.trajectory import Trajectory, moment
 from bergm_jax.games.utilities import Utility, as_utility
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.problem import Problem, Request
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import Taper
 from bergm_jax.network import Network
 from bergm_jax.options import generator, whole
+from bergm_jax.results.description import Description
 
 
-class Game:
+class Game(Fittable[GameFit]):
     """A potential game on the nodes of a network. A `theta` holds the utilities' coefficients, in order or by name.
+
+    `fit` gives the posterior of the utilities, if the network is in equilibrium.
 
     Args:
         utility: A sum such as `games.edges() + games.reciprocity()`, or its potential as a formula: "edges + mutual".
@@ -97,11 +103,6 @@ class Game:
         rest = [stakes.statistics(ties & (self._board.controllers != actor).all(0)) for actor in range(len(actors))]
         return pd.Series((stakes.statistics(ties) - rest) @ stakes.eta, actors, name="payoff")
 
-    def fit(self, seed: int | None = None, **options: Any) -> GameFit:
-        """The posterior of the utilities, if the network is in equilibrium. The options are those of `Model.fit`."""
-        self._model._given.check_identified()  # none is dropped, since a counterfactual may need any utility
-        return GameFit(self, self._model.fit(seed, **options)._draws)
-
     def play(
         self, theta: Any, duration: float = 10.0, seed: int | None = None, *, rates: Any = 1.0, start: Any = None
     ) -> Trajectory:
@@ -131,6 +132,29 @@ class Game:
         """
         runs, sweeps = whole(runs, "runs", 1, 1_000_000), whole(sweeps, "sweeps", 1, 1_000_000)
         return anneal(self._stakes(theta), runs, sweeps, generator(seed))
+
+    def _problem(self, request: Request) -> Problem:
+        self._model._given.check_identified()  # none is dropped, since a counterfactual may need any utility
+        return self._model._problem(request)
+
+    def _result(self, draws: Draws) -> GameFit:
+        return GameFit(self, draws)
+
+    def _description(self) -> Description:
+        own = self._model._description().arguments
+        arguments: dict[str, Any] = {
+            "formula": self.formula,
+            "rule": {"name": self.rule.name, "table": self.rule.table},
+        }
+        arguments["controllers"] = self.controllers if self._board.has_own_controllers else None
+        return Description("Game", arguments | {name: own[name] for name in ("network", "prior", "taper")})
+
+    @classmethod
+    def _restored(cls, arguments: dict[str, Any]) -> Self:
+        return cls(arguments.pop("formula"), control=Rule.from_table(**arguments.pop("rule")), **arguments)
+
+    def _models(self) -> list[Model]:
+        return [self._model]
 
     def _stakes(self, theta: Any) -> Stakes:
         return Stakes(self._potential, self._potential.mapping.eta(self._potential.coefficients(theta)), self._board)

@@ -26,6 +26,7 @@ class Board:
         check_by_dyad(network, "A game", "Fit its potential as a Model.")
         self.network, self.rule = network, rule
         self._given = None if controllers is None else self._checked(controllers)
+        self.has_own_controllers = controllers is not None
 
     @cached_property
     def dyads(self) -> Int[np.ndarray, "dyads 2"]:

@@ -1,7 +1,7 @@
 """Resolution rules: how the choices of a dyad's controllers decide its tie."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,11 @@ class Rule:
         self.table.flags.writeable = False
         if self.table.all() or not self.table.any():
             raise InputError(f"The {name} rule gives the same tie whatever is chosen. Let some choice decide it.")
+
+    @classmethod
+    def from_table(cls, table: Sequence[bool], name: str) -> "Rule":
+        size = (len(table) - 1).bit_length()
+        return cls(lambda yes: table[yes @ (1 << np.arange(size))], size, name)
 
     @property
     def offset(self) -> float:

@@ -1,6 +1,5 @@
 """Networks that no actor would change, and those that survive as the actors' noise vanishes."""
 
-import threading
 from collections import Counter
 from dataclasses import dataclass
 
@@ -13,7 +12,8 @@ from bergm_jax.games.prosphoric import Board
 from bergm_jax.games.rules import k_of_l
 from bergm_jax.network import Network
 from bergm_jax.results.table import Summarised
-from bergm_jax.simulate.threads import on_cores
+from bergm_jax.runtime import monitor
+from bergm_jax.runtime.threads import on_cores
 
 _COOLING = 300  # the first temperature over the last
 _SHOWN = 20
@@ -86,15 +86,15 @@ def anneal(stakes: Stakes, runs: int, sweeps: int, rng: np.random.Generator) -> 
     count = len(stakes.board.dyads)
     hot = np.sqrt(np.mean([stakes.gains(rng.random(count) < density) ** 2 for density in (0.1, 0.5, 0.9)])) or 1.0
 
-    def cool(job: tuple[int, np.random.Generator], stop: threading.Event) -> bytes:
+    def cool(job: tuple[int, np.random.Generator]) -> bytes:
         # Cooling can pass by a phase that is best only when cold. So every second run starts cool, in turn from the
         # empty and from the complete network.
         run, own = job
         match = Match(stakes, np.full(count, run // 2 % 2), own)
         temperatures = hot * np.geomspace(1 if run % 2 == 0 else 0.1, 1 / _COOLING, sweeps)
         for stage in np.array_split(temperatures, 1 + sweeps * count // 500_000):
-            if not stop.is_set():
-                match.advance(own.integers(count, size=len(stage) * count), np.repeat(stage, count))
+            monitor.check()
+            match.advance(own.integers(count, size=len(stage) * count), np.repeat(stage, count))
         while match.advance(own.permutation(count), 0.0).signs.any():
             continue
         return match.ties.tobytes()

@@ -3,9 +3,9 @@
 import numpy as np
 from jaxtyping import Float
 
-from bergm_jax.infer.maximum import recession_candidates
-from bergm_jax.infer.pilot import Pilot
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.estimate.mple import recession_candidates
+from bergm_jax.infer.pilot.regime import Pilot
 from bergm_jax.model.identification import listing
 from bergm_jax.model.specification import Specification
 
@@ -50,7 +50,7 @@ def cut_off(pilot: Pilot) -> list[str]:
     if search is None or (share := 1 - (survival := search.survival(search.points)).mean()) < _CUT:
         return []
     excess = search.winner(np.average(search.points, 0, 1 - survival))
-    scores = np.abs(excess) / (pilot.held.trace.sample.std(0) + model.units)
+    scores = np.abs(excess) / (pilot.mode.trace.sample.std(0) + model.units)
     worst = int(np.argmax(model.dependent * model.holdable * scores))
     name, observed = model.statistic_names[worst], model.observed[worst]
     return [

@@ -79,12 +79,12 @@ def toggled(
     return np.concatenate(pieces)
 
 
-def to_graph(network: Network, ties: np.ndarray | None = None, room: int = 0) -> Storage:
-    """The network, or its nodes with other `ties`, and `room` for so many ties to be added."""
+def to_graph(network: Network, ties: np.ndarray | None = None, capacity: int = 0) -> Storage:
+    """The network, or its nodes with other `ties`, and `capacity` for so many ties to be added."""
     ties, size = network.ties if ties is None else ties, padded_size(network.n_nodes)
     if size <= MAX_BITSET:
         return Bitset.from_ties(ties, size, network.directed)
-    pool = Lists.pool_for(max(len(ties) + room, network.n_ties), size, network.directed)
+    pool = Lists.pool_for(max(len(ties) + capacity, network.n_ties), size, network.directed)
     return Lists.from_ties(ties, size, network.directed, pool)
 
 

@@ -8,17 +8,17 @@ import numpy as np
 from tqdm import tqdm
 
 from bergm_jax.api import Fit, Model
+from bergm_jax.api.fitting import Fittable
 from bergm_jax.errors import BergmError, ConvergenceError, InputError
-from bergm_jax.infer.concurrency import side_by_side
-from bergm_jax.infer.notes import annotated
-from bergm_jax.infer.nuts import sample_nuts
-from bergm_jax.infer.posterior import cheap_likelihood, sample_posterior
-from bergm_jax.infer.progress import Progress
-from bergm_jax.model.factorised import Factorised
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.engine import check_method
+from bergm_jax.infer.problem import Problem, Request, SingleProblem
 from bergm_jax.model.identification import dropped_notes
 from bergm_jax.multilevel.collection import ByNetwork, by_name
-from bergm_jax.multilevel.fleet import Fleet
-from bergm_jax.options import generator, run_length, whole
+from bergm_jax.multilevel.executor import BatchExecutor
+from bergm_jax.options import generator, run_length, seconds, whole
+from bergm_jax.results.description import Description
+from bergm_jax.runtime.threads import side_by_side
 
 
 class BatchFit(ByNetwork[Fit]):
@@ -45,6 +45,8 @@ def fit_batch(
     *,
     ess: float = 1000,
     chains: int = 4,
+    method: str = "auto",
+    timeout: float | None = None,
     devices: Sequence[Any] | None = None,
     vectorize: bool | None = None,
     chunk: int | None = None,
@@ -58,23 +60,28 @@ def fit_batch(
         seed: The same seed gives the same draws, whatever `chunk` and however many devices.
         ess: The effective sample size that every coefficient of every fit must reach.
         chains: How many Markov chains each fit has.
+        method: As for `Model.fit`.
+        timeout: The seconds that each fit may take once it has begun, while it shares the machine with others.
         devices: The JAX devices over which the network chains are sharded; by default all local ones.
         vectorize: Run each device's chains under `vmap`. By default that is done on an accelerator only.
         chunk: How many fits are under way at once; by default enough to keep the devices busy.
         progress: Show a progress bar on standard error.
     """
     named, rng = by_name(models, Model, "models"), generator(seed)
-    ess, chains = run_length(ess, chains)
+    (ess, chains), timeout = run_length(ess, chains), seconds(timeout)
+    check_method(method)
     devices = jax.local_devices() if devices is None else devices
     if not isinstance(devices, Sequence) or not devices or not all(isinstance(each, jax.Device) for each in devices):
         raise InputError("devices must be a list of JAX devices, such as jax.devices().")
     devices = list(dict.fromkeys(devices))
-    fleet = Fleet(devices, devices[0].platform != "cpu" if vectorize is None else vectorize)
-    width = fleet.width if chunk is None else whole(chunk, "chunk", 1, 4096)
+    executor = BatchExecutor(devices, devices[0].platform != "cpu" if vectorize is None else vectorize)
+    width = executor.width if chunk is None else whole(chunk, "chunk", 1, 4096)
 
-    def attempt(job: tuple[Model, np.random.Generator]) -> Fit | BergmError:
+    def attempt(job: tuple[Model, int]) -> Fit | BergmError:
         try:
-            return _fit(*job, ess, chains, fleet)
+            return _Batched(job[0], executor).fit(
+                job[1], ess=ess, chains=chains, method=method, timeout=timeout, progress=False
+            )
         except BergmError as error:
             return error.with_traceback(None)
         except np.linalg.LinAlgError as error:
@@ -85,23 +92,28 @@ def fit_batch(
             bar.update()
 
     with tqdm(total=len(named), disable=not progress, unit="fit", leave=False) as bar:
-        jobs = list(zip(named.values(), rng.spawn(len(named)), strict=True))
-        results = dict(zip(named, side_by_side(attempt, jobs, width, fleet.stop), strict=True))
+        jobs = list(zip(named.values(), rng.integers(2**31, size=len(named)).tolist(), strict=True))
+        results = dict(zip(named, side_by_side(attempt, jobs, width), strict=True))
     fits = {name: each for name, each in results.items() if isinstance(each, Fit)}
     return BatchFit(fits, {name: each for name, each in results.items() if isinstance(each, BergmError)})
 
 
-def _fit(model: Model, rng: np.random.Generator, ess: int, chains: int, fleet: Fleet) -> Fit:
-    own, quiet = model._identified(), Progress(ess, False)
-    if (exact := cheap_likelihood(own)) is not None:
-        return Fit(model, annotated(own, sample_nuts(_padded(exact), own.prior, ess, chains, own.names, rng, quiet)))
-    return Fit(model, sample_posterior(own, "auto", ess, chains, rng, quiet, fleet.simulator))
+class _Batched(Fittable[Fit]):
+    """A model whose network chains go through the batch's executor."""
 
+    def __init__(self, model: Model, executor: BatchExecutor) -> None:
+        self._model, self._executor = model, executor
 
-def _padded(likelihood: Factorised) -> Factorised:
-    """With factors that count for nothing, so that tables of about one length share a compiled program."""
-    length = len(likelihood.counts)
-    rows = np.arange(max(1 << (length - 1).bit_length(), 16))
-    offset = np.broadcast_to(likelihood.offset, likelihood.alternatives.shape[:2])
-    padded = Factorised(*(part[rows % length] for part in likelihood._replace(offset=offset)))
-    return padded._replace(counts=padded.counts * (rows < length))
+    def _problem(self, request: Request) -> Problem:
+        if isinstance(problem := self._model._problem(request), SingleProblem):
+            problem.build = self._executor.simulator
+        return problem
+
+    def _result(self, draws: Draws) -> Fit:
+        return self._model._result(draws)
+
+    def _description(self) -> Description:
+        return self._model._description()
+
+    def _models(self) -> list[Model]:
+        return [self._model]

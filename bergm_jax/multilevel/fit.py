@@ -10,25 +10,26 @@ import pandas as pd
 
 from bergm_jax.api import Fit
 from bergm_jax.api.model import MAX_NETWORKS
+from bergm_jax.api.posterior import Kept
 from bergm_jax.errors import InputError
-from bergm_jax.infer.drawing import Phase, at_each, check_phase
-from bergm_jax.infer.prediction import describe
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.predict.drawing import Phase, at_each, check_phase
+from bergm_jax.infer.predict.ties import describe
 from bergm_jax.multilevel.collection import ByNetwork
 from bergm_jax.multilevel.design import sizes
 from bergm_jax.network import Network
 from bergm_jax.options import generator, whole
-from bergm_jax.results.fit import summary_table
+from bergm_jax.results.fit import Layout
 from bergm_jax.results.gof import GoodnessOfFit
+from bergm_jax.results.report import Contents
 from bergm_jax.results.simulation import Simulation
-from bergm_jax.results.table import Summarised
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import working
 from bergm_jax.terms.term import Kind
 
 if TYPE_CHECKING:
-    from xarray import DataTree
-
     from bergm_jax.multilevel.model import MultilevelModel
+
+_REPORTED = 6  # networks whose checks a report shows, since each takes a page
 
 
 class PartialFit(Fit):
@@ -37,30 +38,19 @@ class PartialFit(Fit):
     def evidence(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("These coefficients were fitted as part of a larger model, so they have no evidence alone.")
 
-    def extend(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError("A part of a larger model cannot be extended. Fit that model again, with a larger ess.")
-
-    def report(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError("A report would describe this part of a larger model as a fit of its own. Use summary().")
-
-    def save(self, *_: Any, **__: Any) -> NoReturn:
-        raise InputError("A part of a larger model cannot be saved as a Fit. Write idata.to_netcdf(path) instead.")
+    def _check_whole(self, verb: str) -> None:
+        raise InputError(f"A part of a larger model cannot be {verb} alone. Do that with the whole fit.")
 
 
-class MultilevelFit(Summarised):
-    """`summary()` is of the population; `networks` holds a `Fit` for each network."""
+class MultilevelFit(Kept):
+    """`summary()` is of the population; `networks` holds a `Fit` for each network.
 
-    def __init__(self, model: "MultilevelModel", draws: Draws, simulation_ess: np.ndarray) -> None:
-        self.model, self._draws, self._simulation_ess = model, draws, simulation_ess
+    In `idata`, after chain and draw, `population` has the dim parameter, and `theta` network and term.
+    """
 
-    @property
-    def method(self) -> str:
-        """ "nuts" if every network's likelihood was exact, else "simulated"."""
-        return self._draws.method
-
-    def summary(self) -> pd.DataFrame:
-        """Means, sds, 95% intervals and diagnostics. The ESS counts every source of Monte Carlo error."""
-        return summary_table(self._draws.variables["population"], self.model.parameters, self._draws.shared_ess)
+    def __init__(self, model: "MultilevelModel", draws: Draws) -> None:
+        super().__init__(model, draws, model.parameters)
+        self.model = model
 
     @cached_property
     def networks(self) -> ByNetwork[Fit]:
@@ -68,43 +58,33 @@ class MultilevelFit(Summarised):
         fits: dict[str, Fit] = {}
         for n, (name, model) in enumerate(self.model.models.items()):
             own = self.model._columns(model)
-            shared = None if self._draws.shared_ess is None else self._simulation_ess[n, own]
+            shared = None if self._draws.site_ess is None else self._draws.site_ess[n, own]
             variables = {"theta": self._draws.variables["theta"][:, :, n, own]}
-            fits[name] = PartialFit(model, self._draws._replace(variables=variables, shared_ess=shared, notes=()))
+            fits[name] = PartialFit(
+                model, self._draws._replace(variables=variables, shared_ess=shared, notes=()), is_part=True
+            )
         return ByNetwork(fits, "Posterior of each network's coefficients")
-
-    @cached_property
-    def idata(self) -> "DataTree":
-        """After chain and draw, the posterior's `population` has the dim parameter, and `theta` network and term."""
-        from arviz_base import from_dict
-
-        model, draws = self.model, self._draws
-        observed = {"statistics": model.observed.to_numpy()}
-        idata = from_dict(
-            {"posterior": draws.variables, "sample_stats": draws.sample_stats, "observed_data": observed},
-            coords={
-                "parameter": model.parameters,
-                "network": list(model.models),
-                "term": model.names,
-                "statistic": list(model.observed),
-            },
-            dims={"population": ["parameter"], "theta": ["network", "term"], "statistics": ["network", "statistic"]},
-            sample_dims=["chain", "draw"],
-        )
-        idata["posterior"].attrs |= {"inference_library": "bergm-jax", "method": draws.method, **draws.settings}
-        if draws.shared_ess is not None:
-            idata["posterior"].attrs["simulation_ess"] = draws.shared_ess
-        return idata
 
     def gof(
         self, seed: int | None = None, *, draws: int = 200, networks: Sequence[Any] | None = None
     ) -> ByNetwork[GoodnessOfFit]:
         """Posterior predictive checks of each network, or of those named."""
-        names = [networks] if isinstance(networks, str) else list(self.networks if networks is None else networks)
-        fits = {str(name): self.networks[name] for name in names}
-        seeds = generator(seed).integers(2**63, size=len(fits)).tolist()
-        checks = {name: fit.gof(own, draws=draws) for (name, fit), own in zip(fits.items(), seeds, strict=True)}
+        checks = {name: fit.gof(own, draws=draws) for name, fit, own in self._each(networks, seed)}
         return ByNetwork(checks, "Goodness of fit, by network")
+
+    def effects(
+        self, seed: int | None = None, *, draws: int = 1000, networks: Sequence[Any] | None = None
+    ) -> pd.DataFrame:
+        """Average marginal effects within each network, or within those named."""
+        return pd.concat(
+            {name: fit.effects(own, draws=draws) for name, fit, own in self._each(networks, seed)}, names=["network"]
+        )
+
+    def _each(self, networks: Sequence[Any] | None, seed: int | None) -> list[tuple[str, Fit, int]]:
+        """The chosen networks' names and fits, each with a seed."""
+        names = [networks] if isinstance(networks, str) else list(self.networks if networks is None else networks)
+        seeds = generator(seed).integers(2**63, size=len(names)).tolist()
+        return [(str(name), self.networks[name], own) for name, own in zip(names, seeds, strict=True)]
 
     def groups(self) -> pd.DataFrame:
         """For each term and pair of groups, how the mean coefficient differs, and the chance that it is greater."""
@@ -170,9 +150,22 @@ class MultilevelFit(Summarised):
             model = self.model._model(network)._specification
             return Simulation.of(model, at_each(model, model.natural(coefficients[model.names].to_numpy()), rng, phase))
 
-    @property
-    def notes(self) -> list[str]:
-        return list(self._draws.notes)
+    def _layout(self) -> Layout:
+        model, observed = self.model, self.model.observed
+        coords = {"parameter": model.parameters, "network": list(model.models), "term": model.names}
+        dims = {"population": ["parameter"], "theta": ["network", "term"], "statistics": ["network", "statistic"]}
+        return Layout(observed.to_numpy(), coords | {"statistic": list(observed)}, dims)
+
+    def _contents(self, seed: int | None) -> Contents:
+        model = self.model
+        shown = sorted(model.networks, key=lambda name: -model.networks[name].n_ties)[:_REPORTED]
+        varying = f"The coefficients of {', '.join(model.varying)} vary normally between networks."
+        sentence = varying if model.varying else "The networks share their coefficients."
+        if len(shown) < len(model.networks):
+            sentence += f" Effects and checks are shown for the {len(shown)} networks with the most ties."
+        models = {name: each._specification for name, each in model.models.items()}
+        checks = dict(self.gof(seed, networks=shown))
+        return Contents(model.formula, models, model._priors(), self.effects(seed, networks=shown), checks, sentence)
 
     def _title(self) -> str:
         return (

@@ -2,20 +2,22 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bergm_jax.api import Model
+from bergm_jax.api.fitting import Fittable
 from bergm_jax.errors import IdentificationError, InputError, suggest
-from bergm_jax.infer.concurrency import side_by_side
-from bergm_jax.infer.member import Member, check_supported, naming
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.likelihood.site import Site, check_supported, naming
 from bergm_jax.infer.notes import cut_off, prior_bound
-from bergm_jax.infer.progress import Progress
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.problem import Request
 from bergm_jax.model.identification import dependent_columns, listing
-from bergm_jax.model.prior import Prior, build_prior
+from bergm_jax.model.prior import Prior, build_prior, frozen
 from bergm_jax.model.statistics import all_dyads, increments
 from bergm_jax.model.taper import Taper
 from bergm_jax.multilevel.collection import by_name
@@ -23,16 +25,20 @@ from bergm_jax.multilevel.design import Design, chosen_names, network_table
 from bergm_jax.multilevel.fit import MultilevelFit
 from bergm_jax.multilevel.levels import Agreement
 from bergm_jax.multilevel.population import Population
-from bergm_jax.multilevel.sampling import sample_population
-from bergm_jax.multilevel.spread import spread_names, spread_priors
+from bergm_jax.multilevel.problem import MultilevelProblem
+from bergm_jax.multilevel.spread import CORRELATION_PRIOR, spread_names, spread_priors
 from bergm_jax.network import Network
-from bergm_jax.options import generator, run_length
-from bergm_jax.simulate.threads import working
+from bergm_jax.options import by_label
+from bergm_jax.results.description import Description
+from bergm_jax.runtime import monitor
+from bergm_jax.runtime.threads import side_by_side, working
 from bergm_jax.terms.term import Kind
 
 
-class MultilevelModel:
+class MultilevelModel(Fittable[MultilevelFit]):
     """The same terms for many networks, of any sizes. Each coefficient is shared, or varies normally between them.
+
+    `fit` also runs until every network's varying coefficients have an R-hat under 1.01.
 
     Args:
         formula: The terms, as for `Model`.
@@ -72,7 +78,11 @@ class MultilevelModel:
         _check_alike(self.networks)
         self._agreement = Agreement(formula, list(self.networks.values()))
         self.names = self._agreement.names
-        self._options = {"taper": taper, "constraints": constraints, "offset": copy.deepcopy(offset)}
+        self._options: dict[str, Any] = {
+            "taper": taper,
+            "constraints": constraints,
+            "offset": copy.deepcopy(by_label(offset) or offset),
+        }
         with working():
             self.models = {name: self._model(network, name) for name, network in self.networks.items()}
         self.decays = next(iter(self.models.values()))._specification.decays
@@ -83,6 +93,8 @@ class MultilevelModel:
         self._matrix = np.stack([self._design.row(values) for values in self.data.to_dict("records")])
         means = [f"mu.{name}" if name in self.varying else name for name in self.names]
         self.parameters = [*means, *self._design.labels, *spread_names(self.varying, correlated)]
+        self._given = {"covariates": copy.deepcopy(covariates), "groups": groups, "prior": frozen(prior)}
+        self._given |= {"size_offset": size_offset, "correlated": correlated}
         with working():
             self._prior = self._build_prior(prior)
 
@@ -162,22 +174,27 @@ class MultilevelModel:
             pairs=len(self.parameters) - self._matrix.shape[2] - len(self.varying),
         )
 
-    def fit(
-        self, seed: int | None = None, *, ess: float = 1000, chains: int = 4, progress: bool = True
-    ) -> MultilevelFit:
-        """The posterior, sampled until the population's parameters have a bulk ESS of `ess`, and they and every
-        network's coefficients an R-hat under 1.01. The same `seed` gives the same draws."""
-        rng, ess, chains = generator(seed), *run_length(ess, chains)
-        with working(), Progress(ess, progress) as bar:
-            self._check_identified()
-            bar.report("preparing the networks")
-            jobs = list(zip(self.models.items(), rng.spawn(len(self.models)), strict=True))
-            members = side_by_side(lambda job: Member(job[0][0], job[0][1]._specification, job[1]), jobs)
-            names = self.parameters, [f"{term}[{name}]" for name in self.models for term in self.varying]
-            draws, simulation_ess = sample_population(self._population(), members, names, ess, chains, rng, bar)
-        return MultilevelFit(self, draws._replace(notes=self._notes(draws, members)), simulation_ess)
+    def _problem(self, request: Request) -> MultilevelProblem:
+        self._check_identified()
+        monitor.stage("preparing the networks")
+        jobs = zip(self.models.items(), request.rng.spawn(len(self.models)), strict=True)
+        sites = side_by_side(
+            lambda job: Site(job[0][0], job[0][1]._specification, job[1], exact=request.allows_exact), jobs
+        )
+        notes = partial(self._notes, sites=sites)
+        return MultilevelProblem(request, self.parameters, self.names, self._population(), sites, notes)
 
-    def _notes(self, draws: Draws, members: list[Member]) -> tuple[str, ...]:
+    def _result(self, draws: Draws) -> MultilevelFit:
+        return MultilevelFit(self, draws)
+
+    def _description(self) -> Description:
+        arguments = {"formula": self.formula, "networks": self.networks, "varying": self.varying, "data": self.data}
+        return Description("MultilevelModel", arguments | self._given | self._options)
+
+    def _models(self) -> list[Model]:
+        return list(self.models.values())
+
+    def _notes(self, draws: Draws, sites: list[Site]) -> tuple[str, ...]:
         rows, is_dependent, size = [], np.zeros(len(self.names), bool), self._matrix.shape[2]
         for model, matrix in zip(self.models.values(), self._matrix, strict=True):
             own, jacobian = model._specification, model._specification.mapping.jacobian(model._specification.start)
@@ -185,15 +202,16 @@ class MultilevelModel:
             is_dependent[self._columns(model)] |= jacobian[:, own.dependent].any(1)
         means = np.concatenate(draws.variables["population"])[:, :size]
         notes = prior_bound(np.concatenate(rows), means, self.parameters[:size], ~is_dependent[self._design.terms])
-        if cut := {member.name: note for member in members if member.pilot for note in cut_off(member.pilot)}:
+        if cut := {site.name: note for site in sites if site.pilot for note in cut_off(site.pilot)}:
             first, *others = cut
             notes.append(f"Network {first}: {cut[first]}" + f" So it is in {listing(others)}." * bool(others))
         return tuple(notes)
 
+    def _priors(self) -> dict[str, str]:
+        return dict(zip_longest(self.parameters, self._prior.describe(), fillvalue=CORRELATION_PRIOR))
+
     def __repr__(self) -> str:
-        sizes, priors = self.data["n_nodes"], self._prior.describe()
-        priors += ["LKJ(2)"] * (len(self.parameters) - len(priors))
-        table = pd.DataFrame({"prior": priors}, self.parameters).to_string()
+        sizes, table = self.data["n_nodes"], pd.Series(self._priors()).to_frame("prior").to_string()
         return (
             f"MultilevelModel({self.formula!r}, {len(sizes)} networks of {sizes.min()} to {sizes.max()} nodes)\n{table}"
         )

@@ -1,8 +1,7 @@
 """Random effects for nodes, beside any other terms: an ERGM with the p2 model's heterogeneity."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -10,22 +9,24 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
-from bergm_jax.api import Model
+from bergm_jax.api import Fit, Model
+from bergm_jax.api.fitting import Fittable
 from bergm_jax.errors import InputError
-from bergm_jax.infer import guided
-from bergm_jax.infer.guided_run import sample_guided
-from bergm_jax.infer.joint import Joint, Point
-from bergm_jax.infer.member import Member, check_supported
-from bergm_jax.infer.progress import Progress
-from bergm_jax.infer.target import Draws
-from bergm_jax.model.prior import Prior, build_prior
+from bergm_jax.infer.coordinates.joint import Joint, Point
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.likelihood.site import Site, check_supported
+from bergm_jax.infer.problem import JointProblem, Request
+from bergm_jax.model.prior import Prior, build_prior, frozen
 from bergm_jax.model.taper import Taper
-from bergm_jax.multilevel.fit import PartialFit
-from bergm_jax.multilevel.spread import correlation_root, spread_names, spread_priors
+from bergm_jax.multilevel.spread import CORRELATION_PRIOR, correlation_root, spread_names, spread_priors
 from bergm_jax.network import Network
-from bergm_jax.options import generator, one_of, run_length
-from bergm_jax.results.fit import summary_table
-from bergm_jax.simulate.threads import working
+from bergm_jax.options import one_of
+from bergm_jax.results.description import Description
+from bergm_jax.results.fit import Layout, summary_table
+from bergm_jax.results.report import Contents
+
+if TYPE_CHECKING:
+    from xarray import DataTree
 
 
 class _Effects(Joint):
@@ -40,11 +41,11 @@ class _Effects(Joint):
         (theta, log_prior), (sigma, log_spread) = self.prior.evaluate(free), self.spread.evaluate(scales)
         root, correlations, log_lkj = correlation_root(tangled, len(sigma))
         coefficients = jnp.append(theta, (sigma[:, None] * root) @ standard.reshape(len(sigma), -1))
-        values = {"theta": coefficients, "spread": jnp.append(sigma, correlations)}
+        values = {"theta": coefficients, "population": jnp.concatenate([theta, sigma, correlations])}
         return Point(coefficients[None], log_prior + log_spread + log_lkj - (standard**2).sum() / 2, values)
 
 
-class NodeEffectsModel:
+class NodeEffectsModel(Fittable["NodeEffectsFit"]):
     """An ERGM in which each node has its own, normally distributed, tendency to have, send or receive ties.
 
     Args:
@@ -89,56 +90,73 @@ class NodeEffectsModel:
         whole_formula = formula + "\n" + "".join(f" + {each}(nodes=TRUE)" for each in self.effects)
         self.model = Model(whole_formula, network, taper=taper, constraints=constraints, offset=offset)
         check_supported(self.model._given, "NodeEffectsModel")
+        self._prior = frozen(prior)
 
-    def fit(
-        self, seed: int | None = None, *, ess: float = 400, chains: int = 4, progress: bool = True
-    ) -> "NodeEffectsFit":
-        """The posterior, sampled until the coefficients and the sds have a bulk ESS of `ess` and R-hat under 1.01."""
-        rng, ess, chains = generator(seed), *run_length(ess, chains)
+    def fit(self, seed: int | None = None, *, ess: float = 400, **options: Any) -> "NodeEffectsFit":
+        """The posterior of the coefficients, the sds and the effects. The options are those of `Model.fit`."""
+        return super().fit(seed, ess=ess, **options)
+
+    def _problem(self, request: Request) -> JointProblem:
         fixed, size = self._fixed, len(self._fixed.names)
         fixed.check_identified()
         joint = _Effects(fixed.prior, self._spread, (size, len(self.effects), len(self.effects) - 1))
-        with working(), Progress(ess, progress) as bar:
-            member = Member("", self.model._specification, rng.spawn(1)[0])
-            start = np.zeros(len(self.parameters) + member.size - size)
-            guide, starts = guided.tune(joint, [member], start, rng, bar)
-            reported = partial(_reported, size)
-            draws = sample_guided(guide, rng.choice(starts, chains), reported, self.parameters, ess, rng, bar)
+        site = Site("", self.model._specification, request.rng.spawn(1)[0], exact=request.allows_exact)
+        return JointProblem(request, self.parameters, joint, [site], np.zeros(len(self.parameters) + site.size - size))
+
+    def _result(self, draws: Draws) -> "NodeEffectsFit":
         return NodeEffectsFit(self, draws)
 
+    def _description(self) -> Description:
+        own = self.model._description().arguments
+        arguments = {"formula": self.formula, "effects": self.effects, "prior": self._prior}
+        return Description(
+            "NodeEffectsModel", arguments | {k: own[k] for k in ("network", "taper", "constraints", "offset")}
+        )
 
-def _reported(size: int, variables: dict[str, np.ndarray]) -> np.ndarray:
-    return np.dstack([variables["theta"][..., :size], variables["spread"]])
+    def _models(self) -> list[Model]:
+        return [self.model]
 
 
-class NodeEffectsFit(PartialFit):
-    """`summary()` leaves out the nodes' effects, which are in `nodes()`. `gof`, `predict` and `idata` have them."""
+class NodeEffectsFit(Fit):
+    """`summary()` leaves out the nodes' effects, which are in `nodes()`. `gof`, `predict` and `idata` have them.
+
+    Beside `theta`, the posterior in `idata` has each sd and the correlation under its own name.
+    """
 
     def __init__(self, model: NodeEffectsModel, draws: Draws) -> None:
-        super().__init__(model.model, draws)
-        self._source, self._size = model, len(model._fixed.names)
+        super().__init__(model.model, draws, model, is_part=True)
+        self._owner, self._names, self._size = model, model.parameters, len(model._fixed.names)
 
-    @property
-    def idata(self) -> Any:
-        """Beside `theta`, the posterior has each sd and the correlation under its own name."""
-        idata = super().idata
-        if "spread" in (posterior := idata["posterior"].to_dataset()):
-            draws = np.moveaxis(self._draws.variables["spread"], -1, 0)
-            names = self._source.parameters[self._size :]
-            own = {name: (("chain", "draw"), each) for name, each in zip(names, draws, strict=True)}
-            idata["posterior"] = posterior.drop_dims(posterior["spread"].dims[2:]).assign(own)
-        return idata
-
-    def summary(self) -> pd.DataFrame:
-        return summary_table(_reported(self._size, self._draws.variables), self._source.parameters)
+    def evidence(self, *_: Any, **__: Any) -> NoReturn:
+        raise InputError("There is no evidence for a fit with node effects. Compare such models by their gof().")
 
     def nodes(self) -> pd.DataFrame:
         """Each node's effects."""
-        table = summary_table(
-            self._draws.variables["theta"][..., self._size :], self._specification.names[self._size :]
-        )
-        levels = [self._source.effects, self.model.network.nodes.index]
+        effects, names = self._draws.variables["theta"][..., self._size :], self._specification.names[self._size :]
+        shared = self._draws.shared_ess
+        table = summary_table(effects, names, None if shared is None else shared.min(keepdims=True))
+        levels = [self._owner.effects, self.model.network.nodes.index]
         return table.set_axis(pd.MultiIndex.from_product(levels, names=["effect", "node"]))
 
+    def _layout(self) -> Layout:
+        observed, coords, dims = super()._layout()
+        return Layout(observed, coords | {"parameter": self._names}, dims | {"population": ["parameter"]})
+
+    def _to_idata(self) -> "DataTree":
+        idata = super()._to_idata()
+        for name in self._names[self._size :]:
+            idata["posterior"][name] = idata["posterior"]["population"].sel(parameter=name, drop=True)
+        return idata
+
+    def _contents(self, seed: int | None) -> Contents:
+        owner, contents = self._owner, super()._contents(seed)
+        priors = [*owner._fixed.prior.describe(), *owner._spread.describe(), CORRELATION_PRIOR]
+        return contents._replace(
+            formula=owner.formula,
+            priors=dict(zip(self._names, priors, strict=False)),
+            effects=contents.effects.filter(self._names, axis=0),
+            sentence=f"Each node has normally distributed {' and '.join(owner.effects)} effects.",
+        )
+
     def _title(self) -> str:
-        return f"Posterior of {self._source.formula.strip()}, with {' and '.join(self._source.effects)} effects"
+        return f"Posterior of {self._owner.formula.strip()}, with {' and '.join(self._owner.effects)} effects"

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from bergm_jax.infer.joint import Joint, Point
-from bergm_jax.infer.tabulated import Table, combination
+from bergm_jax.infer.coordinates.joint import Joint, Point
+from bergm_jax.infer.normaliser.table import Table, combination
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.prior import Prior
 from bergm_jax.multilevel.spread import correlation_root

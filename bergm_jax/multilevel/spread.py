@@ -11,7 +11,8 @@ from jaxtyping import Array, Float
 from bergm_jax.errors import InputError
 from bergm_jax.model.prior import frozen
 
-_LKJ_CONCENTRATION = 2.0
+_LKJ_CONCENTRATION = 2.0  # which leans a little toward no correlation
+CORRELATION_PRIOR = f"LKJ({_LKJ_CONCENTRATION:g})"
 
 
 def spread_names(effects: list[str], correlated: bool) -> list[str]:

@@ -4,20 +4,23 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from numpyro.distributions import biject_to
 
 from bergm_jax.api import Model
 from bergm_jax.errors import InputError
-from bergm_jax.infer import guided
-from bergm_jax.infer.joint import Joint, Point
-from bergm_jax.infer.locate import pseudo_mode
-from bergm_jax.infer.member import Member, check_supported
+from bergm_jax.infer.coordinates.joint import OneNetwork
+from bergm_jax.infer.likelihood.site import Site, check_supported
+from bergm_jax.infer.mcmc.exchange import OUTGROWN
+from bergm_jax.infer.mcmc.tuning import tune_exchange
+from bergm_jax.infer.pilot.mode import pseudo_mode
+from bergm_jax.infer.problem import JointProblem, Request
 from bergm_jax.model.prior import Prior
 from bergm_jax.options import generator, in_order
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import working
 
 if TYPE_CHECKING:
     from blackjax import SamplingAlgorithm
@@ -28,15 +31,11 @@ class State(NamedTuple):
     completed: list  # the network with its unobserved dyads filled in, if it has any
 
 
-class _Single(Joint):
-    """Positions are in the coordinates of `prior`, whose density gives way to `log_prior` if there is one."""
-
-    prior: Prior
-    log_prior: Callable[[Array], Array] | None = eqx.field(static=True)
-
-    def evaluate(self, z: Array) -> Point:
-        theta, log_density = self.prior.evaluate(z)
-        return Point(theta[None], log_density if self.log_prior is None else jnp.sum(self.log_prior(theta)))
+class Info(NamedTuple):
+    acceptance_rate: Float[Array, ""]
+    is_accepted: Bool[Array, ""]
+    is_divergent: Bool[Array, ""]
+    overflowed: Bool[Array, ""]  # an auxiliary network outgrew its storage, in a move that was hopeless anyway
 
 
 def exchange_algorithm(
@@ -64,19 +63,23 @@ def exchange_algorithm(
         start = pseudo_mode(specification, prior).centre
         if logprior_fn is not None:
             prior, start = Prior.flat(len(start)), prior.evaluate(start)[0]
-        member = Member("", specification, rng.spawn(1)[0], exact=False)
-        guide, starts = guided.tune(_Single(prior, logprior_fn), [member], start, rng)
+        site = Site("", specification, rng.spawn(1)[0], exact=False)
+        problem = JointProblem(Request(rng), specification.names, OneNetwork(prior, logprior_fn), [site], start)
+        kernel, starts, *_ = tune_exchange(problem)
 
     def init(position: Array | None, rng_key: PRNGKeyArray | None = None) -> State:
         position = prior.evaluate(starts)[0].mean(0) if position is None else position
         position = jnp.asarray(in_order(position, specification.names, "The position"), float)
         if position.shape != starts.shape[1:]:
             raise InputError(f"The position needs one number for each of {', '.join(specification.names)}.")
-        return State(*guided.init(guide, position))
+        return jax.tree.map(jnp.asarray, State(position, kernel.init(position).completed))
 
-    def step(rng_key: PRNGKeyArray, state: State) -> tuple[State, guided.GuidedInfo]:
-        new, info = guided.step(rng_key, guide, guided.GuidedState(_free(prior, state.position), state.completed))
-        return State(jnp.where(info.is_accepted, prior.evaluate(new.position)[0], state.position), new.completed), info
+    def step(rng_key: PRNGKeyArray, state: State) -> tuple[State, Info]:
+        own = jax.tree.map(jnp.asarray, kernel)
+        new, stats = own.step(rng_key, own.init(_free(prior, state.position))._replace(completed=state.completed))
+        position = jnp.where(stats["accepted"], prior.evaluate(new.position)[0], state.position)
+        info = Info(*(stats[name] for name in ("acceptance_rate", "accepted", "diverging", "overflowed")))
+        return State(eqx.error_if(position, stats["outgrown"], OUTGROWN), new.completed), info
 
     return SamplingAlgorithm(init, step)  # type: ignore[arg-type]
 

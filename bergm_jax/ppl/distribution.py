@@ -12,13 +12,13 @@ from numpyro.distributions import Distribution, constraints
 
 from bergm_jax.api import Model
 from bergm_jax.errors import InputError
-from bergm_jax.infer.concurrency import side_by_side
-from bergm_jax.infer.drawing import Phase, check_phase
-from bergm_jax.infer.member import check_supported
+from bergm_jax.infer.likelihood.site import check_supported
+from bergm_jax.infer.predict.drawing import Phase, check_phase
 from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.options import in_order, whole
 from bergm_jax.ppl.drawing import after_steps, draw_networks
+from bergm_jax.runtime.threads import side_by_side
 
 # NumPyro returns a trace's observed values from `jit` and `vmap`, which take pytrees alone.
 jax.tree_util.register_static(Network)

@@ -13,17 +13,17 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bergm_jax.errors import InputError
 from bergm_jax.graph import Bitset
-from bergm_jax.infer.concurrency import side_by_side
-from bergm_jax.infer.drawing import Phase, at_each
-from bergm_jax.infer.path import independent_fit
-from bergm_jax.infer.stacking import grouped
-from bergm_jax.infer.tabulated import Link
-from bergm_jax.infer.vectorising import vmappable
+from bergm_jax.infer.normaliser.path_sampling import independent_fit
+from bergm_jax.infer.normaliser.table import Link
+from bergm_jax.infer.predict.drawing import Phase, at_each
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.specification import Specification
+from bergm_jax.runtime.batching import grouped
+from bergm_jax.runtime.threads import side_by_side
+from bergm_jax.runtime.vectorising import vmappable
 from bergm_jax.simulate.chain import Chain, Schedule, run
 from bergm_jax.simulate.simulator import Simulator
-from bergm_jax.simulate.state import Room, State
+from bergm_jax.simulate.state import Capacity, State
 
 
 class Source(NamedTuple):
@@ -38,7 +38,7 @@ _SOURCES: WeakKeyDictionary[Specification, Source] = WeakKeyDictionary()
 def _source(model: Specification) -> Source:
     simulator = Simulator(model, model.mapping.linear @ independent_fit(model)[0], np.random.default_rng(0))
     # Traced code cannot start again with more room, so there is room for every tie.
-    simulator.room = Room(simulator.room.ties and 1 << model.network.n_dyads.bit_length(), None)
+    simulator.capacity = Capacity(simulator.capacity.ties and 1 << model.network.n_dyads.bit_length(), None)
     return jax.device_get(Source(simulator.chain, simulator.start(), Link(model.mapping, model.tau)))
 
 

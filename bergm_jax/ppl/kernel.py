@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,14 +16,16 @@ from numpyro.util import is_prng_key
 
 from bergm_jax.errors import InputError, suggest
 from bergm_jax.graph.xla import copied
-from bergm_jax.infer import guided
-from bergm_jax.infer.concurrency import side_by_side
-from bergm_jax.infer.joint import Frame
-from bergm_jax.infer.member import Member
+from bergm_jax.infer.coordinates.joint import Frame
+from bergm_jax.infer.likelihood.site import Site
+from bergm_jax.infer.mcmc.base import Tuned, adapted_if
+from bergm_jax.infer.mcmc.exchange import OUTGROWN
+from bergm_jax.infer.methods import METHODS, named
+from bergm_jax.infer.problem import JointProblem, Request
 from bergm_jax.model.specification import Specification
 from bergm_jax.options import generator, one_of
 from bergm_jax.ppl.program import AsMatrices, Program
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import side_by_side, working
 
 
 @jax.tree_util.register_static
@@ -44,7 +47,7 @@ class ExchangeState(NamedTuple):
     diverging: Array
     overflowed: Array
     reach: Array
-    completed: list
+    inner: Any  # the state of the engine's kernel
     rng_key: PRNGKeyArray
     identity: _Identity
 
@@ -52,8 +55,7 @@ class ExchangeState(NamedTuple):
 class _Tuned(NamedTuple):
     identity: _Identity
     program: Program
-    guide: guided.Guide
-    starts: np.ndarray
+    engine: Tuned
     remaining: np.ndarray
     conditional: Frame  # of the remaining coordinates
 
@@ -78,7 +80,7 @@ class Exchange(MCMCKernel):
     def __init__(self, model: Callable, *, method: str = "auto", seed: int = 0) -> None:
         if not callable(model):
             raise InputError(f"Exchange takes a NumPyro model, which is a function; not a {type(model).__name__}.")
-        one_of(method, "method", ("auto", "exchange"))
+        one_of(method, "method", ("auto", *(each.name for each in METHODS if each.tune)))
         generator(seed)
         self._model, self._method, self._seed = model, method, seed
         self._tuned: _Tuned | None = None
@@ -98,14 +100,15 @@ class Exchange(MCMCKernel):
         identity = _Identity(program.digest(), tuple(each.model for each in networks))
         if self._tuned is not None and self._tuned.identity == identity:
             return self._tuned
-        rng, exact = generator(self._seed), self._method == "auto"
-        members = [
-            Member(name, model, own, free_taper, exact)
-            for (name, model, free_taper), own in zip(networks, rng.spawn(len(networks)), strict=True)
+        request = Request(generator(self._seed), method=self._method)
+        sites = [
+            Site(name, model, own, free_taper, request.allows_exact)
+            for (name, model, free_taper), own in zip(networks, request.rng.spawn(len(networks)), strict=True)
         ]
-        guide, starts = guided.tune(program, members, np.zeros(program.size), rng)
-        remaining = program.remaining()
-        return _Tuned(identity, program, guide, starts, remaining, guide.frame.given_others(remaining))
+        tune = named("exchange" if self._method == "auto" else self._method).tune
+        assert tune is not None
+        engine, remaining = tune(JointProblem(request, [], program, sites, np.zeros(program.size))), program.remaining()
+        return _Tuned(identity, program, engine, remaining, engine.frame.given_others(remaining))
 
     def init(
         self, rng_key: PRNGKeyArray, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict | None
@@ -123,11 +126,11 @@ class Exchange(MCMCKernel):
 
         def start(key: PRNGKeyArray, given: dict[str, Array]) -> ExchangeState:
             key, for_start = jax.random.split(key)
-            z = tuned.program.sites(jax.random.choice(for_start, jnp.asarray(tuned.starts, float)))
+            z = tuned.program.sites(jax.random.choice(for_start, jnp.asarray(tuned.engine.starts, float)))
             z |= {name: jnp.asarray(value, float).reshape(z[name].shape) for name, value in given.items()}
             zero, no = jnp.zeros(()), jnp.bool_(False)
-            completed = guided.init(tuned.guide, zero).completed
-            return ExchangeState(z, jnp.int32(0), zero, zero, no, no, jnp.ones(()), completed, key, tuned.identity)
+            inner = jax.tree.map(jnp.asarray, tuned.engine.kernel.init(tuned.program.flatten(z)))
+            return ExchangeState(z, jnp.int32(0), zero, zero, no, no, jnp.ones(()), inner, key, tuned.identity)
 
         return jax.jit(start if is_prng_key(rng_key) else jax.vmap(start))(rng_key, init_params or {})
 
@@ -153,23 +156,26 @@ def _refuse_traced(arguments: Any) -> None:
 
 def _step(state: ExchangeState, tuned: _Tuned, num_warmup: int) -> ExchangeState:
     key, for_exchange, for_rest = jax.random.split(state.rng_key, 3)
-    before = guided.GuidedState(tuned.program.flatten(state.z), state.completed)
-    (z, completed), info = guided.step(for_exchange, tuned.guide, before, state.reach)
-    diverging = info.is_divergent
+    kernel, warming = jax.tree.map(jnp.asarray, tuned.engine.kernel), state.i < num_warmup
+    inner, stats = kernel.step(for_exchange, state.inner._replace(position=tuned.program.flatten(state.z)))
+    inner = adapted_if(warming, kernel, inner, stats, state.i)
+    diverging, overflowed, outgrown = (
+        stats.get(name, jnp.bool_(False)) for name in ("diverging", "overflowed", "outgrown")
+    )
+    z, rate = eqx.error_if(inner.position, outgrown, OUTGROWN), stats["acceptance_rate"]
     if len(tuned.remaining):
         z, diverged = _nuts_on_remaining(for_rest, tuned, z)
         diverging |= diverged
-    warming = state.i < num_warmup
     count = jnp.where(warming, state.i, state.i - num_warmup) + 1
     return ExchangeState(
         z=tuned.program.sites(z),
         i=state.i + 1,
-        accept_prob=info.acceptance_rate,
-        mean_accept_prob=state.mean_accept_prob + (info.acceptance_rate - state.mean_accept_prob) / count,
+        accept_prob=rate,
+        mean_accept_prob=state.mean_accept_prob + (rate - state.mean_accept_prob) / count,
         diverging=diverging,
-        overflowed=info.overflowed,
-        reach=jnp.where(warming, guided.adapted(state.reach, info, state.i), state.reach),
-        completed=completed,
+        overflowed=overflowed,
+        reach=getattr(inner, "reach", state.reach),
+        inner=inner,
         rng_key=key,
         identity=state.identity,
     )
@@ -185,6 +191,6 @@ def _nuts_on_remaining(key: PRNGKeyArray, tuned: _Tuned, z: Array) -> tuple[Arra
         return z.at[tuned.remaining].set(frame.place(x))
 
     log_density = jax.jit(lambda x: tuned.program.evaluate(placed(x)).log_density)
-    nuts = blackjax.nuts(log_density, jnp.asarray(tuned.guide.step_size), jnp.ones(len(tuned.remaining)))
+    nuts = blackjax.nuts(log_density, jnp.asarray(tuned.engine.step_size), jnp.ones(len(tuned.remaining)))
     state, info = nuts.step(key, nuts.init(jnp.zeros(len(tuned.remaining))))
     return placed(state.position), info.is_divergent

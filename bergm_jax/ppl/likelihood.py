@@ -12,20 +12,20 @@ from jaxtyping import Array, Float
 
 from bergm_jax.api import Model
 from bergm_jax.errors import ConvergenceError, InputError
-from bergm_jax.infer.importance import Cloud, adapt, moments
-from bergm_jax.infer.locate import pseudo_mode
-from bergm_jax.infer.member import Member, Plan, check_supported
-from bergm_jax.infer.mixture import Mixture
-from bergm_jax.infer.surrogate import MAX_THINNESS
-from bergm_jax.infer.tabulated import Table
+from bergm_jax.infer.approximation.importance import ImportanceSample, adapt, moments
+from bergm_jax.infer.approximation.mixture import Mixture
+from bergm_jax.infer.likelihood.site import Plan, Site, check_supported
+from bergm_jax.infer.likelihood.surrogate import MAX_INVERSE_ESS
+from bergm_jax.infer.normaliser.table import Table
+from bergm_jax.infer.pilot.mode import pseudo_mode
 from bergm_jax.options import generator, in_order, whole
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import working
 
 _LEAST_NETWORKS = 5  # that must carry the estimate at a valid point, whose error is then about 0.45
 _MOST_OUTSIDE = 0.002  # of the posterior
 _WIDENING = 1.5  # the pilot looks for other phases this far beyond the posterior's most distant draws
 _MAX_NETWORKS = 200_000
-_CLOUD = 4000
+_IMPORTANCE_POINTS = 4000
 
 
 class SimulatedLikelihood:
@@ -52,46 +52,48 @@ class SimulatedLikelihood:
     def _build(self, ess: int) -> None:
         model, rng = self.model._specification, self._rng
         model.check_identified()
-        self._member = member = Member("", model, rng)
+        self._site = site = Site("", model, rng)
         shape = pseudo_mode(model, model.prior)
-        if not member.is_exact:
-            points = member.look_under(model.prior)
-            member.simulate(model.prior.evaluate(points)[0], 512)
+        if not site.is_exact:
+            points = site.look_under(model.prior)
+            site.simulate(model.prior.evaluate(points)[0], 512)
             shape = moments(points)
 
         def log_density(z: np.ndarray) -> np.ndarray:
             theta, log_prior = model.prior.evaluate(z)
-            return log_prior - member.log_normaliser(theta)
+            return log_prior - site.log_normaliser(theta)
 
         proposal = Mixture.of([shape])
         while True:
-            proposal = adapt(log_density, proposal, rng, _CLOUD // 2)[0]
-            z = Cloud.draw(log_density, proposal, rng, _CLOUD).resample(rng, _CLOUD)
+            proposal = adapt(log_density, proposal, rng, _IMPORTANCE_POINTS // 2)[0]
+            z = ImportanceSample.draw(log_density, proposal, rng, _IMPORTANCE_POINTS).resample(rng, _IMPORTANCE_POINTS)
             theta = model.prior.evaluate(z)[0]
-            self._table, self._region = member.table(Plan(0, 0)), moments(theta)
+            self._table, self._region = site.table(Plan(0, 0)), moments(theta)
             self._radius = _WIDENING * np.linalg.norm(self._region.standardise(theta), axis=1).max()
-            if member.bank is None:
+            if site.mbar is None:
                 return
-            if member.cover(theta):
+            if site.cover(theta):
                 continue
-            sizes, thinness = self._assess(theta)
-            outside = (thinness > 1 / _LEAST_NETWORKS).mean()
-            shortfall = max(ess / sizes.min(), thinness.mean() / MAX_THINNESS, min(outside / _MOST_OUTSIDE, 2))
+            sizes, inverse_ess = self._assess(theta)
+            outside = (inverse_ess > 1 / _LEAST_NETWORKS).mean()
+            shortfall = max(ess / sizes.min(), inverse_ess.mean() / MAX_INVERSE_ESS, min(outside / _MOST_OUTSIDE, 2))
             if shortfall <= 1:
                 return
-            if len(member.bank) > max(_MAX_NETWORKS, 20 * ess):
+            if len(site.mbar) > max(_MAX_NETWORKS, 20 * ess):
                 raise ConvergenceError(
-                    f"{len(member.bank):,} networks do not cover the posterior of {len(model.names)} coefficients."
+                    f"{len(site.mbar):,} networks do not cover the posterior of {len(model.names)} coefficients."
                     " Use Exchange, which needs no such cover."
                 )
             # Half go where the estimate is thinnest, which is what widens the region.
-            networks = max(int(len(member.bank) * min(1.1 * shortfall - 1, 4)), 512)
-            member.simulate(np.vstack([theta, rng.choice(theta, _CLOUD, p=thinness / thinness.sum())]), networks)
+            networks = max(int(len(site.mbar) * min(1.1 * shortfall - 1, 4)), 512)
+            site.simulate(
+                np.vstack([theta, rng.choice(theta, _IMPORTANCE_POINTS, p=inverse_ess / inverse_ess.sum())]), networks
+            )
 
     def _assess(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The bank's effective size for each coefficient's mean over these draws, and its thinness at each."""
-        variance, thinness = self._member.error(theta, theta)
-        return 1 / variance, thinness
+        """The simulations' ESS for each coefficient's mean over these draws, and 1 / the importance ESS at each."""
+        variance, inverse_ess = self._site.error(theta, theta)
+        return 1 / variance, inverse_ess
 
     @property
     def centre(self) -> np.ndarray:
@@ -100,7 +102,7 @@ class SimulatedLikelihood:
 
     @property
     def is_exact(self) -> bool:
-        return self._member.is_exact
+        return self._site.is_exact
 
     def __call__(self, theta: Float[Array, "*batch coefficients"]) -> Float[Array, "*batch"]:
         return self._map(theta)[0]
@@ -125,13 +127,13 @@ class SimulatedLikelihood:
     def error(self, theta: Any) -> np.ndarray:
         """The Monte Carlo standard error of `self(theta) - self(self.centre)`."""
         theta = self._shaped(theta, np)
-        if (bank := self._member.bank) is None:
+        if (mbar := self._site.mbar) is None:
             return np.zeros(theta.shape[:-1])
         rows, errors = theta.reshape(-1, theta.shape[-1]), []
         for part in np.array_split(rows, 1 + len(rows) // 128):
-            at = self._member.link(np.vstack([self.centre, part]))
+            at = self._site.link(np.vstack([self.centre, part]))
             contrasts = np.vstack([-np.ones(len(part)), np.eye(len(part))])
-            errors.append(np.sqrt(bank.variance(bank.sensitivity(at, contrasts)[0])))
+            errors.append(np.sqrt(mbar.variance(mbar.sensitivity(at, contrasts)[0])))
         return np.where(self.is_valid(theta), np.concatenate(errors).reshape(theta.shape[:-1]), np.inf)
 
     def check(self, draws: Any) -> pd.Series:
@@ -140,12 +142,12 @@ class SimulatedLikelihood:
         Returns, for each coefficient, the number of independent draws that the simulations are worth.
         """
         theta = self._shaped(draws, np).reshape(-1, len(self.names))
-        theta, sizes = theta[:: 1 + len(theta) // _CLOUD], np.full(len(self.names), np.inf)
+        theta, sizes = theta[:: 1 + len(theta) // _IMPORTANCE_POINTS], np.full(len(self.names), np.inf)
         if not self.is_exact:
-            sizes, thinness = self._assess(theta)
+            sizes, inverse_ess = self._assess(theta)
             far = np.linalg.norm(self._region.standardise(theta), axis=1) > 0.9 * self._radius
-            near_edge = (far | (thinness > 0.5 / _LEAST_NETWORKS)).mean()
-            if near_edge > 0.03 or thinness.mean() > 2 * MAX_THINNESS:
+            near_edge = (far | (inverse_ess > 0.5 / _LEAST_NETWORKS)).mean()
+            if near_edge > 0.03 or inverse_ess.mean() > 2 * MAX_INVERSE_ESS:
                 raise ConvergenceError(
                     f"{near_edge:.0%} of the draws are at or beyond the edge of the simulated networks, so the"
                     " posterior is cut off. Give the Model a prior like the one in use, raise ess, or use Exchange."
@@ -153,7 +155,7 @@ class SimulatedLikelihood:
         return pd.Series(sizes, pd.Index(self.names, name="term"), name="simulation_ess")
 
     def __repr__(self) -> str:
-        source = "exact" if self._member.bank is None else f"{len(self._member.bank):,} networks"
+        source = "exact" if self._site.mbar is None else f"{len(self._site.mbar):,} networks"
         return f"SimulatedLikelihood({self.model.formula!r}, {source})"
 
 

@@ -18,7 +18,7 @@ from numpyro.ops.provenance import eval_provenance
 from numpyro.primitives import Messenger
 
 from bergm_jax.errors import InputError
-from bergm_jax.infer.joint import Joint, Point
+from bergm_jax.infer.coordinates.joint import Joint, Point
 from bergm_jax.model.specification import Specification
 from bergm_jax.network import Network
 from bergm_jax.ppl.distribution import ERGM

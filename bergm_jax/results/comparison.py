@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.infer.evidence import check_evidence_exists
-from bergm_jax.infer.path import is_relative
+from bergm_jax.infer.estimate.evidence import check_evidence_exists
+from bergm_jax.infer.normaliser.path_sampling import is_relative
 from bergm_jax.model.density import log_sum_exp
 from bergm_jax.model.specification import Specification
 from bergm_jax.options import generator
@@ -17,7 +17,7 @@ from bergm_jax.results.evidence import Evidence
 from bergm_jax.results.fit import Posterior
 
 
-def compare(models: Mapping[Any, Posterior | Evidence | Estimate], seed: int | None = None) -> pd.DataFrame:
+def compare(models: Mapping[Any, Any], seed: int | None = None) -> pd.DataFrame:
     """A table of models by name, the best first.
 
     Fits, or their `evidence()`, are ranked by evidence, with Bayes factors against the best and posterior
@@ -29,6 +29,8 @@ def compare(models: Mapping[Any, Posterior | Evidence | Estimate], seed: int | N
     for name, result in models.items():
         if not isinstance(result, Posterior | Evidence | Estimate):
             raise InputError(f"{name!r} is a {type(result).__name__}. compare takes results of Model.fit or Model.mle.")
+        if not hasattr(result, "_specification"):
+            raise InputError(f"{name!r} is a fit of several networks, which has no evidence. Compare fits of one.")
     estimates = {name: result for name, result in models.items() if isinstance(result, Estimate)}
     if 0 < len(estimates) < len(models):
         raise InputError("Evidence and maximised likelihoods cannot be compared. Pass only fits, or only estimates.")

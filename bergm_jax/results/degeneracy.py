@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bergm_jax.infer.degeneracy import STARTS
-from bergm_jax.infer.tapering import taper_share
+from bergm_jax.infer.estimate.taper import taper_share
+from bergm_jax.infer.predict.degeneracy import STARTS
 from bergm_jax.model.density import kurtosis
 from bergm_jax.model.identification import listing
 from bergm_jax.model.specification import Specification

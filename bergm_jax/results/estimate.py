@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from bergm_jax.infer.maximum import Maximum
+from bergm_jax.infer.estimate.mple import Maximum
 from bergm_jax.model.coefficients import INFINITE
 from bergm_jax.model.identification import dropped_notes, listing
 from bergm_jax.model.specification import Specification

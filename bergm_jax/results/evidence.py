@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from bergm_jax.errors import InputError
-from bergm_jax.infer.evidence import log_evidence
-from bergm_jax.infer.path import is_relative
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.estimate.evidence import log_evidence
+from bergm_jax.infer.normaliser.path_sampling import is_relative
 from bergm_jax.model.specification import Specification
 from bergm_jax.results.table import Summarised
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import working
 
 
 class Evidence(Summarised):

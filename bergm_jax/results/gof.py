@@ -51,9 +51,9 @@ class GoodnessOfFit(Summarised):
 
     @property
     def notes(self) -> list[str]:
-        if next(iter(self.checks.values())).completed is None:
+        if all(check.completed is None for check in self.checks.values()):
             return []
-        return ["The observed values are means over completions of the unobserved dyads, one for each draw."]
+        return ["The observed values are means over completions of the data, one for each draw."]
 
 
 def _table(check: Check) -> pd.DataFrame:

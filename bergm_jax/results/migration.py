@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.network import Network
 from bergm_jax.results.description import Arrays, rebuild

@@ -4,13 +4,15 @@ import base64
 import io
 from html import escape
 from importlib.metadata import version
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from bergm_jax.infer.methods import named
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import R_RANGE
+from bergm_jax.network import Network
 from bergm_jax.plots.network import draw_network
 from bergm_jax.plots.posterior import densities_and_traces
 from bergm_jax.results.fit import Posterior
@@ -29,49 +31,55 @@ table { border-collapse: collapse; border: 0; font-variant-numeric: tabular-nums
 th, td { padding: 0.2rem 0.7rem; text-align: right; border: 0; border-bottom: 1px solid #ddd }
 tbody th { text-align: left; font-weight: normal }
 """
-_SAMPLERS = {
-    "nuts": "The dyads are independent, so the exact likelihood was sampled with the no-U-turn sampler.",
-    "exchange": "The posterior was sampled with the bridged exchange algorithm. Its auxiliary chains' length was set"
-    " from the network chain's measured autocorrelation time, and checked against a burn-in three times as long.",
-    "langevin": "The posterior was sampled by Langevin dynamics, with the likelihood's gradient taken from a network"
-    " chain that ran alongside. The step was set from that chain's measured autocorrelation time, and checked against"
-    " one a third as long.",
-    "simulated": "The likelihood's normalising constant was estimated from {simulated_networks:,} simulated networks,"
-    " pooled by multistate bridge sampling, and the posterior was sampled by independence Metropolis–Hastings. The"
-    " effective sample sizes include the error of those simulations.",
-}
 
 
-def report_page(fit: Posterior, effects: pd.DataFrame, gof: GoodnessOfFit) -> str:
-    model, table = fit._specification, fit.summary()
-    network, values = model.network, fit._values()
+class Contents(NamedTuple):
+    """What a report says of a model. The networks are named, or a lone one is called ""."""
+
+    formula: str
+    models: dict[str, Specification]
+    priors: dict[str, str]  # in words, by parameter
+    effects: pd.DataFrame
+    checks: dict[str, GoodnessOfFit]  # of all the networks, or of some
+    sentence: str = ""  # for the methods paragraph, on what this kind of model adds
+    drawn: Network | None = None  # if it is not the first model's network
+
+
+def report_page(fit: Posterior, contents: Contents) -> str:
+    table, model = fit.summary(), next(iter(contents.models.values()))
+    network, values = contents.drawn or model.network, fit._draws.reported
     coloured = next((name for name in network.nodes.columns if any(str(name) in each for each in model.names)), None)
-    own = ["mean", "sd", "2.5%", "97.5%", "ess_bulk", "r_hat"]
+    own, is_many = ["mean", "sd", "2.5%", "97.5%", "ess_bulk", "r_hat"], len(contents.models) > 1
     parts = [
-        f"<h1>Bayesian ERGM</h1><p><code>{escape(model.formula)}</code></p>",
-        f"<h2>Network</h2><p>{escape(_network_text(model))}.</p>",
+        f"<h1>Bayesian ERGM</h1><p><code>{escape(contents.formula)}</code></p>",
+        f"<h2>Network</h2><p>{escape(_networks_text(contents))}.{' The first is drawn.' * is_many}</p>",
         _image(draw_network(network, coloured), "A drawing of the network"),
         "<h2>Coefficients</h2><p>In log-odds of a tie, given the rest of the network.</p>",
         _table(table[own]),
         *(f"<p>{escape(note)}</p>" for note in fit.notes),
         "<p>As probabilities: how much one unit of each term changes a tie's chance, averaged over dyads.</p>",
-        _table(effects),
+        _table(contents.effects),
         f"<h2>Posteriors and chains</h2>{f'<p>The first {_MAX_PLOTTED}.</p>' * (len(table) > _MAX_PLOTTED)}",
         _image(
             densities_and_traces(values[..., :_MAX_PLOTTED], list(table.index[:_MAX_PLOTTED])), "Posteriors and chains"
         ),
-        f"<h2>Goodness of fit</h2><p>{escape(' '.join([gof._title() + '.', *gof.notes]))}</p>",
-        _image(gof.plot(), "The observed network beside simulated ones"),
-        _table(gof.summary().loc["statistics"]),
+        "<h2>Goodness of fit</h2>",
     ]
+    for name, gof in contents.checks.items():
+        parts += [
+            f"<h3>Network {escape(name)}</h3>" * is_many,
+            f"<p>{escape(' '.join([gof._title() + '.', *gof.notes]))}</p>",
+            _image(gof.plot(), "The observed network beside simulated ones"),
+            _table(gof.summary().loc["statistics"]),
+        ]
     if "tau" in table:
         parts += ["<h2>Taper</h2>", _table(table.loc[model.names, "tau":])]
-    parts.append(f"<h2>Methods</h2><p>{escape(_methods(fit, table))}</p>")
+    parts.append(f"<h2>Methods</h2><p>{escape(_methods(fit, contents, table))}</p>")
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-        f"<title>{escape(model.formula)}</title><style>{_STYLE}</style></head><body>\n"
+        f"<title>{escape(contents.formula)}</title><style>{_STYLE}</style></head><body>\n"
         + "\n".join(parts)
         + "\n</body></html>\n"
     )
@@ -90,17 +98,23 @@ def _image(figure: "Figure", description: str) -> str:
     return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
 
 
-def _network_text(model: Specification) -> str:
-    network = model.network
-    kind = "A bipartite" if network.first_mode is not None else "A directed" if network.directed else "An undirected"
-    unobserved = f", with {len(network.missing):,} dyads unobserved" * bool(len(network.missing))
-    return f"{kind} network of {network.n_nodes:,} nodes and {network.n_ties:,} ties{unobserved}"
+def _networks_text(contents: Contents) -> str:
+    networks = [model.network for model in contents.models.values()]
+    kind = "bipartite" if networks[0].first_mode is not None else "directed" if networks[0].directed else "undirected"
+    nodes, ties, missing = np.sum([(each.n_nodes, each.n_ties, len(each.missing)) for each in networks], axis=0)
+    count = (
+        f"A set of {len(networks):,} {kind} networks with"
+        if networks[1:]
+        else f"A{'n' * (kind[0] == 'u')} {kind} network of"
+    )
+    return f"{count} {nodes:,} nodes and {ties:,} ties" + f", with {missing:,} dyads unobserved" * bool(missing)
 
 
-def _methods(fit: Posterior, table: pd.DataFrame) -> str:
-    model, settings = fit._specification, fit._draws.settings
-    priors = pd.Series(model.names).groupby(model.prior.describe(), sort=False).agg(", ".join)
-    sentences = [f"{_network_text(model)} was modelled with the exponential random graph model {model.formula}."]
+def _methods(fit: Posterior, contents: Contents, table: pd.DataFrame) -> str:
+    model, settings = next(iter(contents.models.values())), fit._draws.settings
+    priors = pd.Series(list(contents.priors)).groupby(list(contents.priors.values()), sort=False).agg(", ".join)
+    sentences = [f"{_networks_text(contents)} was modelled with the exponential random graph model {contents.formula}."]
+    sentences += [contents.sentence] * bool(contents.sentence)
     if model.given_constraints:
         sentences.append(f"The possible networks were limited by the constraints {model.given_constraints}.")
     if model.given_offset is not None:
@@ -111,13 +125,12 @@ def _methods(fit: Posterior, table: pd.DataFrame) -> str:
             if model.taper.is_estimated
             else f"r = {model.taper.r}"
         )
+        given = f"τ = {model.taper.tau}"
         tapered = ", ".join(np.array(model.statistic_names)[model.tau > 0])
-        sentences.append(
-            f"It was tapered on {tapered}, with {strength if model.taper.tau is None else 'τ as tabled above'}."
-        )
+        sentences.append(f"It was tapered on {tapered}, with {strength if model.taper.tau is None else given}.")
     sentences.append("The priors were " + "; ".join(f"{prior} for {names}" for prior, names in priors.items()) + ".")
-    sentences.append(_SAMPLERS[fit.method].format(**settings))
-    chains, length = fit._values().shape[:2]
+    sentences.append(named(fit.method).sentence.format(**settings))
+    chains, length = fit._draws.reported.shape[:2]
     sentences.append(
         f"{chains} chains of {length:,} draws gave a bulk effective sample size of at least"
         f" {table['ess_bulk'].min():,.0f} and an R-hat of at most {table['r_hat'].max():.3f}."

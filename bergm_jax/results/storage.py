@@ -13,11 +13,11 @@ import pandas as pd
 
 from bergm_jax.errors import InputError
 from bergm_jax.files import PathLike, write
-from bergm_jax.infer.target import Draws
-from bergm_jax.model.specification import Specification
-from bergm_jax.network import Network
-from bergm_jax.results.description import describe, rebuild, rebuild_network
+from bergm_jax.infer.draws import Draws
+from bergm_jax.results.description import Arrays, Description, describe, rebuild, rebuild_networks
+from bergm_jax.results.fit import Posterior
 from bergm_jax.results.migration import from_version_1
+from bergm_jax.runtime.monitor import Decision
 
 if TYPE_CHECKING:
     from xarray import DataTree
@@ -26,35 +26,40 @@ FORMAT_VERSION = 2
 _GROUP = "bergm_jax"
 
 
-class Stored(NamedTuple):
-    formula: str  # as it was written
-    network: Network
-    arguments: Callable[[], dict[str, Any]]  # of `Model`; the draws do not depend on whether they can be made
-    names: list[str]  # of the coefficients
-    observed: pd.Series  # the statistics by name, and NaN where the file does not have them
+class SavedModel(NamedTuple):
+    """What one network's model came to, which a later version must match or take over."""
+
+    observed: pd.Series  # the statistics by name, and NaN where they are not known
     centre: np.ndarray  # of the taper, which unobserved dyads make a result of simulation
+    dropped: tuple[str, ...]  # coefficients whose statistics cannot vary
+
+
+class Stored(NamedTuple):
+    kind: str
+    data: dict[str, Any]  # the formula as it was written, and the network or networks
+    arguments: Callable[[], dict[str, Any]]  # the draws do not depend on whether these can be made
+    names: list[str]  # of the summary's rows
+    models: list[SavedModel]
     draws: Draws
     idata: "DataTree"
 
 
-def write_fit(path: PathLike, model: Specification, draws: Draws, idata: "DataTree", overwrite: bool) -> None:
+def write_fit(path: PathLike, source: Description, models: list[SavedModel], fit: Posterior, overwrite: bool) -> None:
     import xarray as xr
 
-    outline, arrays = describe(model)
+    (outline, arrays), draws = describe(source), fit._draws
     run = {
-        "method": draws.method,
-        "settings": draws.settings,
-        "shared_ess": draws.shared_ess,
-        "tapering": draws.tapering,
-        "variables": list(draws.variables),
-        "notes": draws.notes,
+        name: getattr(draws, name)
+        for name in ("method", "settings", "shared_ess", "site_ess", "tapering", "notes", "log")
     }
+    run |= {"variables": list(draws.variables), "names": fit._names}
+    run["models"] = [
+        {"observed": list(each.observed.items()), "centre": each.centre, "dropped": each.dropped} for each in models
+    ]
     texts = {"model": outline, "run": json.dumps(run, default=lambda array: array.tolist())}
-    arrays |= {"centre": model.mapping.centre, "observed": model.observed[model.shown]} | {
-        name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()
-    }
+    arrays |= {name: np.frombuffer(text.encode(), np.uint8) for name, text in texts.items()}
     variables = {name: ([f"{name}_{axis}" for axis in range(array.ndim)], array) for name, array in arrays.items()}
-    tree = idata.copy()
+    tree = fit.idata.copy()
     tree[_GROUP] = xr.Dataset(variables, attrs={"format_version": FORMAT_VERSION})
     # The checksums make a damaged file an error, not other draws.
     encoding = {
@@ -76,7 +81,7 @@ def read_fit(path: PathLike) -> Stored:
     except (OSError, ValueError, KeyError, RuntimeError) as error:
         raise InputError(f"{path} is not a whole NetCDF file: it is cut short, damaged or of another kind.") from error
     if _GROUP not in tree.children:
-        raise InputError(f"{path} holds no fit that Fit.save wrote. ArviZ may open it, with from_netcdf.")
+        raise InputError(f"{path} holds no fit that fit.save() wrote. ArviZ may open it, with from_netcdf.")
     if (version := tree[_GROUP].attrs.get("format_version", 0)) > FORMAT_VERSION:
         raise InputError(
             f"{path} has format version {version}, and this bergm-jax reads up to {FORMAT_VERSION}. Upgrade bergm-jax."
@@ -89,26 +94,48 @@ def read_fit(path: PathLike) -> Stored:
 
 def _stored(tree: "DataTree") -> Stored:
     arrays = {str(name): data.to_numpy() for name, data in tree[_GROUP].data_vars.items()}
-    run = json.loads(arrays["run"].tobytes())
+    run, text = json.loads(arrays["run"].tobytes()), arrays["model"].tobytes().decode()
+    if is_first := tree[_GROUP].attrs["format_version"] == 1:
+        run |= _run_of_version_1(tree, arrays)
     draws = Draws(
         run["method"],
         {name: tree["posterior"][name].to_numpy() for name in run["variables"]},
         {str(name): data.to_numpy() for name, data in tree["sample_stats"].data_vars.items()},
         run["settings"],
-        run["shared_ess"] and np.array(run["shared_ess"]),
-        run["tapering"] and {name: np.array(values) for name, values in run["tapering"].items()},
-        tuple(run.get("notes", ())),
+        shared_ess=run["shared_ess"] and np.array(run["shared_ess"]),
+        site_ess=run["site_ess"] and np.array(run["site_ess"]),
+        tapering=run["tapering"] and {name: np.array(values) for name, values in run["tapering"].items()},
+        notes=tuple(run["notes"]),
+        log=tuple(Decision(*each) for each in run["log"]),
     )
-    text, names = arrays["model"].tobytes().decode(), tree["posterior"]["term"].to_numpy().tolist()
-    outline, observed = json.loads(text), tree["observed_data"]["statistics"].to_pandas()
-    # With unobserved dyads, `gof` replaces the values in ArviZ's group with means over completions.
-    is_replaced = len(arrays["missing"]) and "posterior_predictive" in tree.children
-    observed = pd.Series(arrays.get("observed", np.nan if is_replaced else observed), observed.index)
+    outline, models = json.loads(text), list(map(_saved_model, run["models"]))
 
     def arguments() -> dict[str, Any]:
-        if tree[_GROUP].attrs["format_version"] == 1:
-            return from_version_1(text, arrays, draws, names, observed.index.tolist())
-        return rebuild(text, arrays)
+        if not is_first:
+            return rebuild(text, arrays)
+        return from_version_1(
+            text, arrays, draws, tree["posterior"]["term"].to_numpy().tolist(), list(models[0].observed.index)
+        )
 
-    network, idata = rebuild_network(outline, arrays), tree.drop_nodes(_GROUP)
-    return Stored(outline["formula"], network, arguments, names, observed, arrays["centre"], draws, idata)
+    data = {"formula": outline["formula"]} | rebuild_networks(outline, arrays)
+    return Stored(outline.get("kind", "Model"), data, arguments, run["names"], models, draws, tree.drop_nodes(_GROUP))
+
+
+def _saved_model(data: dict[str, Any]) -> SavedModel:
+    names, values = zip(*data["observed"], strict=True)
+    return SavedModel(pd.Series(values, names, float), np.array(data["centre"], float), tuple(data["dropped"]))
+
+
+def _run_of_version_1(tree: "DataTree", arrays: Arrays) -> dict[str, Any]:
+    """What version 1 kept elsewhere, or lacked."""
+    observed = tree["observed_data"]["statistics"].to_pandas()
+    # With unobserved dyads, `gof` replaces the values in ArviZ's group with means over completions.
+    if len(arrays["missing"]) and "posterior_predictive" in tree.children:
+        observed = np.nan * observed
+    return {
+        "names": tree["posterior"]["term"].to_numpy().tolist() + ["r"] * ("r" in tree["posterior"]),
+        "models": [{"observed": list(observed.items()), "centre": arrays["centre"], "dropped": ()}],
+        "site_ess": None,
+        "notes": (),
+        "log": (),
+    }

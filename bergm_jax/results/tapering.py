@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bergm_jax.infer.maximum import Maximum
+from bergm_jax.infer.estimate.mple import Maximum
 from bergm_jax.model.identification import listing
 from bergm_jax.plots.degeneracy import taper_path
 from bergm_jax.results.table import Summarised

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Int, UInt32
+from jaxtyping import Array, Float, Int, PRNGKeyArray, UInt32
 
 from bergm_jax.graph.xla import fused, read, total, write
+from bergm_jax.model.density import Numbers
 from bergm_jax.model.statistics import Terms, change_statistic
 from bergm_jax.simulate.jumps import Jumps
 from bergm_jax.simulate.kernels import Kernel, Turn
@@ -189,3 +191,16 @@ def run(
     """
     loop = partial(_run, batched=batched)
     return (loop if batched else fused(loop))(chain, state, stream, schedule)
+
+
+class Refresh(NamedTuple):
+    """So many steps of a chain, such as one that moves only the data's unobserved dyads."""
+
+    chain: Chain
+    steps: Int[Numbers, ""]
+
+
+def refresh(key: PRNGKeyArray, how: Refresh, state: State, natural: Array, batched: bool = False) -> State:
+    """The state after those steps at the parameters `natural`."""
+    schedule = Schedule(natural[None], jnp.asarray(how.steps)[None])
+    return run(how.chain, state, jax.random.bits(key, (2,), jnp.uint32), schedule, batched=batched)[0]

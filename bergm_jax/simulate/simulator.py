@@ -1,11 +1,10 @@
 """Running many network chains from the host: one per core, or all at once under `vmap`."""
 
 import copy
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -14,15 +13,17 @@ from jaxtyping import Float
 from bergm_jax.graph.xla import host
 from bergm_jax.model.classes import Cells, node_classes
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.statistics import change_statistic, to_graph
+from bergm_jax.model.statistics import Terms, change_statistic, to_graph
+from bergm_jax.runtime import monitor
+from bergm_jax.runtime.batching import stack
+from bergm_jax.runtime.checkpoint import STEPS_PER_CHECKPOINT, remembered
+from bergm_jax.runtime.threads import on_cores
 from bergm_jax.simulate.assemble import KernelName, build_chain, focus
 from bergm_jax.simulate.births import MAX_CLASSES
 from bergm_jax.simulate.chain import Schedule, run
-from bergm_jax.simulate.journal import STEPS_PER_CHECKPOINT, remembered
 from bergm_jax.simulate.jumps import Jumps
 from bergm_jax.simulate.kernels import Gibbs
-from bergm_jax.simulate.state import Room, State, initial_state
-from bergm_jax.simulate.threads import on_cores
+from bergm_jax.simulate.state import Capacity, State, initial_state
 
 _STAGES = 64  # records per call, fixed so that one compiled program serves runs of any length
 _STEPS_PER_CALL = 2_000_000  # so that Ctrl-C is answered soon
@@ -60,9 +61,9 @@ class Simulator:
         self._place = nullcontext if vectorize else host
         with self._place():
             self.chain = jax.device_put(build_chain(model, theta, self.cells, kernel, imputing))
-            self.room = Room.around(model.network, self._walks)
+            self.capacity = Capacity.around(model.network, self._walks)
         if isinstance(self.chain.kernel, Gibbs):
-            self.room = self.room._replace(ties=None)
+            self.capacity = self.capacity._replace(ties=None)
         ties = model.completed.ties
         self.home = self._state(ties, 0 * model.observed) if model.completed is model.network else self.start(ties)
 
@@ -84,13 +85,19 @@ class Simulator:
                 other.chain = jax.device_put(focus(self.chain, period))
         return other
 
+    def with_terms(self, terms: Terms) -> "Simulator":
+        """For the same terms on other node attributes. Its excess statistics are changes since a chain's start."""
+        other = copy.copy(self)
+        other.chain = self.chain._replace(terms=terms)
+        return other
+
     def jumping(self) -> "Simulator":
         """With Gibbs steps and jumps between phases; itself where the constraints allow only rewiring."""
         model = self.model
         if model.constraints.kept is not None:
             return self
         other = Simulator(model, self._theta, self.rng, "gibbs")
-        other.room = Room(other.room.ties and 1 << model.network.n_dyads.bit_length(), None)
+        other.capacity = Capacity(other.capacity.ties and 1 << model.network.n_dyads.bit_length(), None)
         with self._place():
             other.chain = other.chain._replace(jumps=jax.device_put(Jumps.of(model.network, model.constraints)))
         return other
@@ -116,17 +123,32 @@ class Simulator:
         return self.start(None if constraints.has_floor else constraints.fixed_ties(self.model.network))
 
     def _state(self, ties: np.ndarray, excess: np.ndarray) -> State:
-        while not self.room.holds(self.model.network, len(ties)):
-            self.enlarge()
+        while not self.capacity.holds(self.model.network, len(ties)):
+            self.capacity = self.capacity.larger(self.model.network)
         with self._place():
-            return jax.device_put(initial_state(self.model.network, ties, excess, self.room))
+            return jax.device_put(initial_state(self.model.network, ties, excess, self.capacity))
 
-    def enlarge(self) -> None:
-        self.room = self.room.larger(self.model.network)
+    def fitted[T](self, tree: T, recount: bool = False) -> T:
+        """`tree`, with each of its states in the storage that is in use now.
 
-    def fitted(self, state: State) -> State:
-        """`state`, in the storage that is in use now."""
-        return state if Room.of(state) == self.room else self._state(state.tie_array(), np.asarray(state.excess))
+        A chain sums real-valued statistics in single precision, and drifts by about a thousandth of an sd in ten
+        million steps. So one that runs on and on must `recount` them from its ties now and then.
+        """
+
+        def moved(leaf: Any) -> Any:
+            if not isinstance(leaf, State) or (Capacity.of(leaf) == self.capacity and not recount):
+                return leaf
+            return self.start(leaf.tie_array()) if recount else self._state(leaf.tie_array(), np.asarray(leaf.excess))
+
+        return jax.tree.map(moved, tree, is_leaf=lambda leaf: isinstance(leaf, State))
+
+    def with_enough_storage[R](self, attempt: Callable[[], tuple[R, bool]]) -> R:
+        """The result of `attempt`, which also says if a chain overflowed. It is then made again with more storage."""
+        while True:
+            result, overflowed = attempt()
+            if not overflowed:
+                return result
+            self.capacity = self.capacity.larger(self.model.network)
 
     def run(
         self,
@@ -152,7 +174,7 @@ class Simulator:
             ends = first.states + second.states if resumable else second.states[:1]
             return Runs(ends, np.concatenate([first.excess, second.excess]), first.ties + second.ties)
         runs = Runs(*remembered(self.rng, natural, partial(self._run, states, natural, thin, records, keep)))
-        self.room = Room.of(runs.states[0])
+        self.capacity = Capacity.of(runs.states[0])
         return runs
 
     def _run(self, states: Sequence[State], natural: np.ndarray, thin: int, records: int, keep: bool) -> Runs:
@@ -162,7 +184,7 @@ class Simulator:
         steps = (np.arange(_STAGES) < lengths[:, None]).astype(np.int32) * np.int32(thin)
         rows = np.minimum(np.arange(0, records, per_call)[:, None] + np.arange(_STAGES), natural.shape[1] - 1)
 
-        def follow(job: tuple, stop: threading.Event) -> tuple[State, np.ndarray, list]:
+        def follow(job: tuple) -> tuple[State, np.ndarray, list]:
             state, parameters, own_streams = job
             pieces, kept = [], []
             for stream, stage_rows, stage_steps, length in zip(own_streams, rows, steps, lengths, strict=True):
@@ -173,22 +195,21 @@ class Simulator:
                 pieces.append(np.asarray(excess, float)[..., :length, :])
                 if keep:
                     kept.append([each.tie_array() for each in _unstacked(state)])
-                if stop.is_set():
-                    break
+                monitor.worked(length * thin * (len(states) if self.vectorize else 1))
             return state, np.concatenate(pieces, axis=-2), list(zip(*kept, strict=True))
 
-        while True:
-            starts = [self.fitted(state) for state in states]
+        def attempt() -> tuple[Runs, bool]:
+            starts = self.fitted(list(states))
             if self.vectorize:
-                stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *starts)
-                results = [follow((stacked, natural, streams.swapaxes(0, 1)), threading.Event())]
+                results = [follow((stack(starts), natural, streams.swapaxes(0, 1)))]
             else:
                 results = on_cores(follow, zip(starts, natural, streams, strict=True))
             ends = [end for last, _, _ in results for end in _unstacked(last)]
-            if not any(end.overflowed for end in ends):
-                excess = np.stack([piece for _, piece, _ in results]).reshape(len(states), records, -1)
-                return Runs(ends, excess, [list(ties) for *_, kept in results for ties in kept])
-            self.enlarge()
+            excess = np.stack([piece for _, piece, _ in results]).reshape(len(states), records, -1)
+            ties = [list(ties) for *_, kept in results for ties in kept]
+            return Runs(ends, excess, ties), any(end.overflowed for end in ends)
+
+        return self.with_enough_storage(attempt)
 
 
 def _unstacked(state: State) -> list[State]:

@@ -13,6 +13,7 @@ from bergm_jax.errors import DegeneracyError
 from bergm_jax.graph import MAX_BITSET, Bitset, Direction, Lists, Node, Storage, padded_size
 from bergm_jax.graph.xla import on_cpu, read, write
 from bergm_jax.network import Network
+from bergm_jax.runtime import checkpoint
 
 _MAX_TIES = 2_000_000  # that a chain may always reach in a network too large for bits
 _CHEAP = 1 << 16  # ties, whose list takes less time to copy than a thousand steps
@@ -69,9 +70,6 @@ class State(NamedTuple):
         nodes = jnp.int32(graph.degrees.shape[-1])
         return self._replace(ties=lax.fori_loop(zero, nodes, of_node, TieList(self.ties.ends, zero)))
 
-    def leaves(self) -> list[np.ndarray]:
-        return jax.tree.leaves(jax.device_get(self))
-
     def tie_array(self) -> np.ndarray:
         """The ties, on the host."""
         if self.ties is not None:
@@ -79,14 +77,14 @@ class State(NamedTuple):
         return self.graph.tie_array()
 
 
-class Room(NamedTuple):
+class Capacity(NamedTuple):
     """The shapes of a state's storage."""
 
     ties: int | None  # rows of the tie list
     pool: int | None  # entries for the neighbour lists, or None for bits
 
     @classmethod
-    def around(cls, network: Network, walks: Callable[[], bool] = lambda: True) -> "Room":
+    def around(cls, network: Network, walks: Callable[[], bool] = lambda: True) -> "Capacity":
         """Ample room for such networks, in the faster storage. Lists pay only if the chain `walks` over neighbours."""
         size = padded_size(network.n_nodes)
         degrees = np.bincount(network.ties.ravel(), minlength=1) / (1 + network.directed)
@@ -99,28 +97,23 @@ class Room(NamedTuple):
         )
 
     @classmethod
-    def of(cls, state: State) -> "Room":
+    def of(cls, state: State) -> "Capacity":
         pool = state.graph.pool.shape[-1] if isinstance(state.graph, Lists) else None
         return cls(None if state.ties is None else len(state.ties.ends), pool)
-
-    def state(self, leaves: list) -> State:
-        """The inverse of `State.leaves`, for a state with this room."""
-        graph = Bitset(*leaves[:2]) if self.pool is None else Lists(*leaves[:5])
-        return State(graph, None if self.ties is None else TieList(*leaves[-4:-2]), *leaves[-2:])
 
     def holds(self, network: Network, ties: int) -> bool:
         needed = Lists.pool_for(ties // 2, padded_size(network.n_nodes), network.directed)
         return ties < (self.ties or np.inf) and needed <= (self.pool or np.inf)
 
-    def ample(self, network: Network) -> "Room":
+    def ample(self, network: Network) -> "Capacity":
         """For a run that cannot be repeated: room for every tie if that is cheap to copy, else twice as much."""
         if network.n_dyads < _CHEAP:
-            return Room(self.ties and max(self.ties, 1 << network.n_dyads.bit_length()), None)
-        return Room(self.ties and 2 * self.ties, self.pool and 2 * self.pool)
+            return Capacity(self.ties and max(self.ties, 1 << network.n_dyads.bit_length()), None)
+        return Capacity(self.ties and 2 * self.ties, self.pool and 2 * self.pool)
 
-    def larger(self, network: Network) -> "Room":
+    def larger(self, network: Network) -> "Capacity":
         if self.pool is None or padded_size(network.n_nodes) <= MAX_BITSET:
-            return Room(self.ties and 8 * self.ties, None)
+            return Capacity(self.ties and 8 * self.ties, None)
         most = max(_MAX_TIES, 4 * network.n_ties)
         if self.holds(network, 2 * most):
             raise DegeneracyError(
@@ -128,13 +121,26 @@ class Room(NamedTuple):
                 " coefficients the model fills the network. Pass taper=Taper() to Model."
             )
         pool = 2 * self.pool
-        return Room(self.ties and max(self.ties, pool // 8), pool)
+        return Capacity(self.ties and max(self.ties, pool // 8), pool)
 
 
-def initial_state(network: Network, ties: np.ndarray, excess: np.ndarray, room: Room) -> State:
+def _to_parts(state: State) -> list:
+    return [jax.tree.leaves(state.graph), *state[1:]]
+
+
+def _from_parts(parts: list) -> State:
+    graph, ties, excess, overflowed = parts
+    return State(Bitset(*graph) if len(graph) == 2 else Lists(*graph), ties and TieList(*ties), excess, overflowed)
+
+
+checkpoint.register(State, _to_parts, _from_parts)
+checkpoint.register(Capacity, list, lambda sizes: Capacity(*(None if each is None else int(each) for each in sizes)))
+
+
+def initial_state(network: Network, ties: np.ndarray, excess: np.ndarray, capacity: Capacity) -> State:
     shape = ties, padded_size(network.n_nodes), network.directed
-    graph = Bitset.from_ties(*shape) if room.pool is None else Lists.from_ties(*shape, room.pool)
+    graph = Bitset.from_ties(*shape) if capacity.pool is None else Lists.from_ties(*shape, capacity.pool)
     listed = None
-    if room.ties is not None:
-        listed = TieList(np.pad(ties.astype(np.int32), ((0, room.ties - len(ties)), (0, 0))), np.int32(len(ties)))  # type: ignore[arg-type]
+    if capacity.ties is not None:
+        listed = TieList(np.pad(ties.astype(np.int32), ((0, capacity.ties - len(ties)), (0, 0))), np.int32(len(ties)))  # type: ignore[arg-type]
     return State(graph, listed, excess.astype(float), np.False_)  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """Networks too large for a bit per dyad."""
 
+import jax
 import networkx as nx
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from scipy.special import digamma, logit, polygamma
 
 import bergm_jax as bj
 from bergm_jax.gof.summaries import summarise
-from bergm_jax.infer.phases.mean_field import find_bounds
+from bergm_jax.infer.normaliser.phases.mean_field import find_bounds
 from bergm_jax.model.statistics import totals
 from bergm_jax.simulate import state
 from bergm_jax.simulate.simulator import Simulator
@@ -32,7 +33,7 @@ def test_statistics_equal_networkx(model):
 def test_the_chain_is_small_and_draws_binomial_ties(model):
     chance, own = 3 / NODES, model._specification
     simulator = Simulator(own, theta := np.array([logit(chance), 0, 0]), np.random.default_rng(0))
-    assert sum(leaf.nbytes for leaf in simulator.start().leaves()) < 200 * (NETWORK.n_ties + NODES)
+    assert sum(leaf.nbytes for leaf in jax.tree.leaves(simulator.start())) < 200 * (NETWORK.n_ties + NODES)
     states, excess, _ = simulator.run([simulator.start()] * 2, own.natural(theta), 100_000, 40)
     edges, stars, _ = (own.observed + excess[:, 8:]).mean((0, 1))
     assert edges == pytest.approx(chance * NETWORK.n_dyads, rel=0.005)
@@ -48,12 +49,12 @@ def test_totals_of_several_networks_equal_their_statistics(model):
 def test_the_complete_network_is_among_the_rivals(model):
     own, rng = model._specification, np.random.default_rng(0)
     eta = np.array([-8.0, 0, 0])
-    rivals = find_bounds(own, Simulator(own, eta, rng).cells, eta, 1e-6 * np.eye(3), rng)
+    bounds = find_bounds(own, Simulator(own, eta, rng).cells, eta, 1e-6 * np.eye(3), rng)
     complete = NETWORK.n_dyads * np.array([1, NODES - 2, (NODES - 2) / 3])
-    np.testing.assert_allclose(rivals.features[-1, :3] + own.observed, complete, rtol=0.05)
+    np.testing.assert_allclose(bounds.features[-1, :3] + own.observed, complete, rtol=0.05)
     # The bound is tight for independent ties.
     log_z = NETWORK.n_dyads * np.logaddexp(0, eta[0]) - eta @ own.observed
-    assert log_z - 200 < rivals.greatest(own.natural(eta)) < log_z + 5
+    assert log_z - 200 < bounds.greatest(own.natural(eta)) < log_z + 5
 
 
 def test_independent_dyads_have_their_exact_posterior_and_effects():
@@ -78,7 +79,7 @@ def test_distances_from_some_nodes_stand_for_those_from_all():
 
 def test_a_chain_that_fills_the_network_is_stopped(model, monkeypatch):
     monkeypatch.setattr(state, "_MAX_TIES", 0)
-    monkeypatch.setattr(state.Room, "holds", lambda *_: True)
+    monkeypatch.setattr(state.Capacity, "holds", lambda *_: True)
     with pytest.raises(bj.DegeneracyError, match="fills the network"):
         model.simulate([0, 0, 0], 1, seed=1)
 

@@ -73,7 +73,7 @@ def test_simulated_networks_are_independent_and_have_their_statistics(model, opt
 
 
 def test_simulation_through_umbrella_windows_equals_enumeration(monkeypatch):
-    monkeypatch.setattr("bergm_jax.infer.drawing.mixing", lambda *_: None)
+    monkeypatch.setattr("bergm_jax.infer.predict.drawing.mixing", lambda *_: None)
     case = EXACT["triangle_clustered_r2"]
     simulated = exact_model(case["id"]).simulate(case["mle"], 1000, seed=0)
     assert (np.abs(simulated.statistics.mean() - case["observed"]) < 0.15 * simulated.statistics.std()).all()

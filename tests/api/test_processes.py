@@ -9,7 +9,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bergm_jax as bj
-from bergm_jax.simulate.threads import working
+from bergm_jax.runtime.threads import working
 
 MODEL = bj.Model("edges + gwesp(0.5, fixed=TRUE)", bj.datasets.load("flomarriage"))
 

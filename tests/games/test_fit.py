@@ -7,7 +7,7 @@ from scipy.special import expit, logsumexp
 
 import bergm_jax as bj
 from bergm_jax import games
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
 from tests.data import small_network
 from tests.games.enumeration import Enumeration
 from tests.games.rules import RULES, game_under

@@ -6,7 +6,7 @@ import pytest
 
 import bergm_jax as bj
 from bergm_jax.gof import Check, posterior_predictive
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
 from bergm_jax.results.gof import GoodnessOfFit
 from tests.data import small_network
 from tests.games.enumeration import Enumeration

@@ -10,9 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 import bergm_jax as bj
-from bergm_jax.infer.path import is_relative, origin_bound
-from bergm_jax.infer.phases.extremes import extreme_networks
-from bergm_jax.infer.phases.mean_field import find_bounds
+from bergm_jax.infer.normaliser.path_sampling import is_relative, origin_bound
+from bergm_jax.infer.normaliser.phases.extremes import extreme_networks
+from bergm_jax.infer.normaliser.phases.mean_field import find_bounds
 from bergm_jax.model.classes import Cells
 from bergm_jax.model.constraints import matrix
 from tests import brute

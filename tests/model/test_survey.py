@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from bergm_jax.infer.maximum import mple
-from bergm_jax.infer.path import independent_fit
+from bergm_jax.infer.estimate.mple import mple
+from bergm_jax.infer.normaliser.path_sampling import independent_fit
 from bergm_jax.model import survey
 from bergm_jax.model.specification import Specification
 from tests.data import small_network

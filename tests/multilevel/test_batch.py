@@ -52,7 +52,7 @@ def test_fits_sharded_over_three_devices_have_the_draws_of_unsharded_ones():
 
 @pytest.mark.slow
 def test_the_vectorized_program_of_an_accelerator_gives_the_exact_posteriors(monkeypatch):
-    monkeypatch.setattr("bergm_jax.multilevel.fleet._MAX_JOBS", 2)
+    monkeypatch.setattr("bergm_jax.multilevel.executor._MAX_JOBS", 2)
     batch = fit_batch({name: exact_model(name) for name in CASES}, 1, ess=400, vectorize=True, progress=False)
     for name in CASES:
         assert_matches(batch[name].summary(), EXACT[name]["mean"], EXACT[name]["sd"])

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import bergm_jax as bj
-from bergm_jax.infer import enumeration
+from bergm_jax.infer.normaliser import enumeration
 from bergm_jax.multilevel import MultilevelModel
 from tests.data import small_network
 from tests.hierarchy import HIERARCHY, HIERARCHY_MEAN, HIERARCHY_SD
@@ -55,8 +55,14 @@ def test_each_network_has_a_fit_of_its_own_model_that_can_be_checked(hierarchy):
     assert checks.summary().loc["3"]["observed"].iloc[0] == HIERARCHY[3].n_ties
     for whole_fits_only in ("evidence", "extend", "report", "save"):
         with pytest.raises(bj.InputError, match="larger model"):
-            getattr(hierarchy.networks[3], whole_fits_only)()
+            getattr(hierarchy.networks[3], whole_fits_only)(100)
     assert "9" not in hierarchy.networks
+
+
+def test_a_network_keeps_a_coefficient_that_it_says_nothing_about():
+    networks = [small_network(2, [(0, 1)]), small_network(4, [(0, 1), (1, 2), (0, 2)])]
+    fit = MultilevelModel("edges + triangle", networks, varying=None).fit(1, ess=100, progress=False)
+    np.testing.assert_allclose(fit.networks[0].summary()["mean"], fit.summary()["mean"], rtol=1e-6)
 
 
 def classes(rng):

@@ -27,7 +27,7 @@ def by_importance_sampling():
 
 
 def test_sociality_effects_beside_a_triangle_term_have_the_exact_posterior(monkeypatch):
-    monkeypatch.setattr("bergm_jax.infer.enumeration.MAX_DYADS", 0)
+    monkeypatch.setattr("bergm_jax.infer.normaliser.enumeration.MAX_DYADS", 0)
     prior = {"edges": dist.Normal(0, 1), "triangle": dist.Normal(0, 1)}
     fit = NodeEffectsModel("edges + triangle", NETWORK, prior=prior).fit(1, progress=False)
     mean, sd = by_importance_sampling()

@@ -15,7 +15,7 @@ from scipy.stats import norm
 
 import bergm_jax as bj
 from bergm_jax.ppl import ERGM, Exchange
-from bergm_jax.simulate.state import Room
+from bergm_jax.simulate.state import Capacity
 from tests.data import real_network
 from tests.hierarchy import HIERARCHY, HIERARCHY_MEAN, HIERARCHY_SD, assert_draws_match
 from tests.posteriors import EXACT, exact_model
@@ -178,6 +178,6 @@ def test_a_kernel_follows_its_keywords_and_arguments_that_changed_in_place():
 @pytest.mark.slow
 def test_an_auxiliary_network_that_outgrows_its_storage_is_an_error_and_not_a_refused_move(monkeypatch):
     model = bj.Model("edges", bj.datasets.load("flomarriage"))
-    monkeypatch.setattr(Room, "ample", lambda room, network: room._replace(ties=network.n_ties + 3))
+    monkeypatch.setattr(Capacity, "ample", lambda capacity, network: capacity._replace(ties=network.n_ties + 3))
     with pytest.raises(jax.errors.JaxRuntimeError, match="auxiliary network grew"):
         jax.block_until_ready(run(Exchange(single, method="exchange"), model, 5, draws=50).get_samples())

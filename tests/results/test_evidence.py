@@ -7,8 +7,8 @@ from scipy import integrate, stats
 from scipy.special import logsumexp
 
 import bergm_jax as bj
-from bergm_jax.infer import evidence as evidence_module
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
+from bergm_jax.infer.estimate import evidence as evidence_module
 from tests.data import real_network, small_network
 from tests.games.enumeration import Enumeration
 from tests.shared import needs_shared, reference
@@ -64,7 +64,7 @@ def test_evidence_under_a_fixed_taper_equals_enumeration():
     assert "uses the data twice" in repr(evidence)
 
 
-@pytest.mark.parametrize("route", [pytest.param("bank", marks=pytest.mark.slow), "annealing"])
+@pytest.mark.parametrize("route", [pytest.param("mbar", marks=pytest.mark.slow), "annealing"])
 def test_evidence_sums_over_unobserved_dyads(route, monkeypatch):
     if route == "annealing":
         monkeypatch.setattr(evidence_module, "MAX_COEFFICIENTS", 0)

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 
 import bergm_jax as bj
-from bergm_jax.infer.target import Draws
+from bergm_jax.infer.draws import Draws
 from tests.data import small_network
 from tests.games.enumeration import Enumeration
 

@@ -8,7 +8,7 @@ from scipy.stats import chisquare
 
 import bergm_jax as bj
 from bergm_jax.simulate.simulator import Simulator
-from bergm_jax.simulate.state import Room
+from bergm_jax.simulate.state import Capacity
 from tests import brute
 from tests.data import small_network
 
@@ -34,12 +34,19 @@ def directed(constraints=None):
     return model, np.array([-0.7, 0.8, 0.15]), np.transpose(statistics), y
 
 
-def assert_stationary(model, theta, log_weights, room=None, thin=150, records=10_000, jumps=False, **options):
+def test_recounting_removes_the_drift_of_real_valued_statistics():
+    model = bj.Model("edges + gwdegree(0.7, fixed=TRUE)", bj.datasets.load("flomarriage"))._specification
+    simulator = Simulator(model, np.zeros(2), np.random.default_rng(0))
+    drifted = simulator.start()._replace(excess=np.array([0, 0.01]))
+    np.testing.assert_allclose(simulator.fitted({"state": drifted}, recount=True)["state"].excess, 0, atol=1e-6)
+
+
+def assert_stationary(model, theta, log_weights, capacity=None, thin=150, records=10_000, jumps=False, **options):
     """The last statistic numbers the network, so the whole distribution can be compared."""
     specification, theta = model._specification, np.append(theta, 0)
     simulator = Simulator(specification, theta, np.random.default_rng(0), **options)
     simulator = simulator.jumping() if jumps else simulator
-    simulator.room = room or simulator.room
+    simulator.capacity = capacity or simulator.capacity
     chains, records = (64, records // 31 + 8) if options.get("vectorize") else (4, records + 10)
     excess = simulator.run([simulator.start()] * chains, specification.natural(theta), thin, records).excess[:, 10:]
     seen = np.bincount(
@@ -63,12 +70,12 @@ def test_stationary_distribution_equals_enumeration(case, kernel, vectorize):
 @pytest.mark.parametrize("case", [undirected, directed])
 def test_neighbour_lists_give_the_same_distribution(case):
     model, theta, statistics, _ = case()
-    assert_stationary(model, theta, statistics @ theta, Room(64, 1024))
+    assert_stationary(model, theta, statistics @ theta, Capacity(64, 1024))
 
 
 def test_storage_that_overflows_is_enlarged_and_nothing_is_cut_off():
     model, theta, statistics, _ = undirected()
-    assert_stationary(model, theta, statistics @ theta, Room(6, 1024))
+    assert_stationary(model, theta, statistics @ theta, Capacity(6, 1024))
 
 
 def test_tapered_chain_equals_enumeration():
@@ -139,7 +146,7 @@ def test_chain_reaches_every_network_within_tight_bounds(case, constraints, allo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{"room": Room(6, 1024)}, {"vectorize": True}, {"kernel": "gibbs"}])
+@pytest.mark.parametrize("options", [{"room": Capacity(6, 1024)}, {"vectorize": True}, {"kernel": "gibbs"}])
 def test_trails_run_on_lists_that_overflow_under_vmap_and_in_place_of_gibbs(options):
     model, theta, statistics, y = undirected(TIGHT[0][1])
     assert_stationary(
@@ -168,8 +175,8 @@ ring = [(k, (k + step) % 1500) for k in range(1500) for step in (1, 2)]
 model = bj.Model("edges + kstar(2) + gwesp(0.25, fixed=TRUE)", bj.Network.from_edges(ring, directed=False))
 from bergm_jax.simulate.simulator import Simulator
 simulator = Simulator(model._specification, np.array([-7.0, 0, 0]), np.random.default_rng(0))
-for room in (simulator.room, simulator.room.larger(model.network)):
-    simulator.room = room
+for room in (simulator.capacity, simulator.room.larger(model.network)):
+    simulator.capacity = room
     simulator.run([simulator.start()], np.array([-7.0, 0, 0, 0, 0, 0]), 10, 1)
 """
 

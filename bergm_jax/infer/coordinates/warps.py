@@ -1,0 +1,114 @@
+"""Changes of coordinates that bring a posterior nearer to normal. Any of them leaves the posterior as it is."""
+
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from bergm_jax.infer.approximation.laplace import Gaussian, inverse_root
+from bergm_jax.infer.coordinates.target import Warp
+from bergm_jax.model.coefficients import Coefficients
+from bergm_jax.model.density import Numbers, namespace
+from bergm_jax.model.factorised import Quadratic
+from bergm_jax.terms.geometric import geometric_weights
+
+FEW_DIMENSIONS = 6  # among which a mixture finds the ridge of an estimated decay without `Conditional`
+_JITTER = 1e-6  # added to a precision, which single-precision rounding could otherwise leave singular
+_WIDE = 2.0  # log-odds: a posterior sd that the data alone do not leave
+_CLIFF = 2.0  # log-odds from the mode, about where the likelihood of an empty level falls away
+_STRETCHED = -1.8, 0.6  # the mean and sd of such a coefficient under the default prior, once it is stretched
+
+
+class Stretch(Warp):
+    """For coefficients that the data bound on one side only, as that of a level with no ties.
+
+    Such a posterior is the prior, cut off by a cliff. A coordinate u stands for `cliff + scale × (u − exp(−u))`, so
+    that steps are short near the cliff and long elsewhere; or for itself, where the scale is 0.
+    """
+
+    cliff: Float[np.ndarray, " coefficients"]
+    scale: Float[np.ndarray, " coefficients"]
+
+    @classmethod
+    def around(cls, rows: Float[np.ndarray, "moves coefficients"], posterior: Gaussian) -> "Stretch":
+        """`rows` are the changes that moves from the data make, and `posterior` is a normal approximation."""
+        unit = np.maximum(np.abs(rows).max(0), 1e-12)
+        is_wide = np.sqrt(np.diag(posterior.covariance)) * unit > _WIDE
+        scale = (np.all(rows >= 0, 0).astype(int) - np.all(rows <= 0, 0)) * is_wide / unit
+        return cls(posterior.centre + _CLIFF * scale, scale)
+
+    def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:
+        xp, is_stretched = namespace(u, self.scale), self.scale != 0
+        own = xp.where(is_stretched, u, 0)
+        return xp.where(is_stretched, self.cliff + self.scale * (own - xp.exp(-own)), u), xp.logaddexp(0, -own).sum(-1)
+
+    def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.where(self.scale != 0, rng.normal(*_STRETCHED, points.shape), points)
+
+
+class Conditional(Warp):
+    """For estimated decays. As one grows, its term comes to repeat others, and their posterior widens into a ridge.
+
+    So the other coordinates are standardised by their posterior given the decays, under a normal likelihood for η.
+    """
+
+    source: Any  # whose `evaluate` leads from the coordinates to θ, and to anything else
+    mapping: Coefficients
+    centre: Float[np.ndarray, " dimensions"]
+    picks: Float[np.ndarray, "moved dimensions"]  # the coordinates that are standardised
+    basis: Float[np.ndarray, "moved dimensions"]  # the same, whitened at the centre
+    slopes: Float[np.ndarray, "moved coefficients"]  # of θ along `basis`
+    prior_gradient: Float[np.ndarray, " moved"]
+    prior_information: Float[np.ndarray, "moved moved"]
+    eta: Float[np.ndarray, " statistics"]  # where the likelihood has this gradient, and this root of its curvature
+    gradient: Float[np.ndarray, " statistics"]
+    root: Float[np.ndarray, "statistics statistics"]
+
+    @classmethod
+    def around(
+        cls,
+        source: Any,
+        mapping: Coefficients,
+        centre: np.ndarray,
+        eta: np.ndarray,
+        likelihood: Quadratic,
+        is_fixed: Any,
+    ) -> "Conditional":
+        """`source` is like a `Prior`, and `likelihood` is near `eta`. What `is_fixed`, or moves a decay, stays."""
+        theta, to_theta, own = source.expand(centre)
+        decays = np.array([curve.decay for curve in mapping.curves])
+        picks = np.eye(len(centre))[~is_fixed & to_theta.any(0) & ~(decays @ to_theta).any(0)]
+        jacobian = picks @ to_theta.T @ mapping.jacobian(theta)
+        basis = (
+            inverse_root(picks @ own.information @ picks.T + jacobian @ likelihood.information @ jacobian.T).T @ picks
+        )
+        values, axes = np.linalg.eigh(likelihood.information)
+        of_prior = basis @ own.gradient, basis @ own.information @ basis.T
+        of_likelihood = eta, likelihood.gradient, axes * np.sqrt(values.clip(0))
+        return cls(source, mapping, centre, picks, basis, basis @ to_theta.T, *of_prior, *of_likelihood)
+
+    def _given_decays(self, z: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+        """`z` with its moved coordinates at the centre; the root of their precision; and that root times their mean."""
+        xp, base = namespace(z, self.centre), z + ((self.centre - z) @ self.picks.T) @ self.picks
+        theta, rows = self.source.evaluate(base)[0], self.slopes @ self.mapping.linear
+        for curve in self.mapping.curves:
+            weights = geometric_weights(curve.counts, (theta @ curve.decay)[..., None])
+            rows = rows + (self.slopes @ curve.coefficient)[:, None] * weights[..., None, :]
+        spread, away = rows @ self.root, (self.mapping.eta(theta) - self.eta) @ self.root
+        pull = self.prior_gradient + rows @ self.gradient - (spread * away[..., None, :]).sum(-1)
+        lower = xp.linalg.cholesky(spread @ spread.mT + self.prior_information + _JITTER * np.eye(len(self.basis)))
+        return base, lower.mT, xp.linalg.solve(lower, pull[..., None])[..., 0]
+
+    def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:
+        xp, (base, root, shift) = namespace(u, self.centre), self._given_decays(u)
+        moved = xp.linalg.solve(root, (shift + u @ self.picks.T)[..., None])[..., 0]
+        return base + moved @ self.basis, -xp.log(xp.diagonal(root, 0, -2, -1)).sum(-1)
+
+    def fold(self, z: Float[Numbers, " dimensions"]) -> Float[Numbers, " dimensions"]:
+        """The inverse of `unfold`."""
+        xp, (base, root, shift) = namespace(z, self.centre), self._given_decays(z)
+        moved = xp.linalg.solve(self.picks @ self.basis.T, self.picks @ (z - base))
+        return z + (root @ moved - shift - self.picks @ z) @ self.picks
+
+    def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.where(self.picks.any(0), rng.standard_normal(points.shape), points)

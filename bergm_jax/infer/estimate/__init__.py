@@ -1,0 +1,1 @@
+"""Point estimates, the evidence, and a taper's diagnostics."""

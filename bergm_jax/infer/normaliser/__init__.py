@@ -1,0 +1,1 @@
+"""Estimates of the normalising constant log Z, and of ratios of it."""

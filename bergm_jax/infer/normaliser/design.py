@@ -1,0 +1,58 @@
+"""Filling an MBAR sample with runs of the network chain."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from bergm_jax.infer.normaliser.mbar import Batch
+from bergm_jax.simulate.mixing import Trace
+from bergm_jax.simulate.simulator import Simulator
+from bergm_jax.simulate.state import State
+
+# Takes a way to draw so many natural parameters, about how many networks to record, and how many times further
+# apart than usual to record them.
+type Source = Callable[[Callable[[int], np.ndarray], int, int], Batch]
+
+
+def completions(
+    simulator: Simulator, design_points: np.ndarray, thin: int, burn: int, records: int
+) -> np.ndarray | None:
+    """The excess statistics of the data with their unobserved dyads filled in, at each design point."""
+    if (imputer := simulator.imputer) is None:
+        return None
+    rows = np.concatenate(design_points)
+    excess = imputer.run([imputer.start()] * len(rows), rows, thin, burn + records).excess
+    return excess[:, burn:].reshape(*design_points.shape[:2], records, -1)
+
+
+def simulate_batch(
+    simulator: Simulator,
+    states: Sequence[State],
+    design_points: np.ndarray,
+    thin: int,
+    burn: int,
+    records: int,
+    complete: bool = True,
+    given_thin: int | None = None,
+) -> Batch:
+    """One run at each design point, begun from `states` in turn."""
+    starts = [states[run % len(states)] for run in range(len(design_points))]
+    excess = simulator.run(starts, design_points, thin, burn + records, resumable=False).excess[:, None, burn:]
+    given = completions(simulator, design_points[:, None], given_thin or thin, burn, records) if complete else None
+    return Batch(design_points[:, None], excess, given)
+
+
+def independent_runs(simulator: Simulator, trace: Trace, given: Trace | None = None) -> Source:
+    """Independent runs, for a model whose chain mixes as `trace` shows."""
+    # A record costs as much to reweight as some hundreds of steps do to take.
+    thin, given_thin = (int(max((each or trace).time / 2, 600)) for each in (trace, given))
+
+    def simulate(draw: Callable[[int], np.ndarray], networks: int, stride: int) -> Batch:
+        runs = int(np.clip(networks // 128, 16, 32)) * 2
+        records = max(networks // runs, 8)
+        burn = int(np.ceil(2 * trace.time / thin)) + records // 16
+        return simulate_batch(
+            simulator, trace.states, draw(runs), stride * thin, burn, records, True, stride * given_thin
+        )
+
+    return simulate

@@ -1,0 +1,1 @@
+"""Networks and ties that a model predicts."""

@@ -1,0 +1,1 @@
+"""How work is run: threads, batches of one shape, checkpoints, progress and time limits."""

@@ -175,8 +175,8 @@ ring = [(k, (k + step) % 1500) for k in range(1500) for step in (1, 2)]
 model = bj.Model("edges + kstar(2) + gwesp(0.25, fixed=TRUE)", bj.Network.from_edges(ring, directed=False))
 from bergm_jax.simulate.simulator import Simulator
 simulator = Simulator(model._specification, np.array([-7.0, 0, 0]), np.random.default_rng(0))
-for room in (simulator.capacity, simulator.room.larger(model.network)):
-    simulator.capacity = room
+for capacity in (simulator.capacity, simulator.capacity.larger(model.network)):
+    simulator.capacity = capacity
     simulator.run([simulator.start()], np.array([-7.0, 0, 0, 0, 0, 0]), 10, 1)
 """
 

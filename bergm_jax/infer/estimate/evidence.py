@@ -18,6 +18,8 @@ from bergm_jax.model.specification import Specification
 
 # With fewer effective points, the spread of their weights is too uncertain to give a standard error.
 _LEAST_SIZE = 60
+_MBAR_BUDGET = 20_000  # networks, past which annealing is the quicker
+_HOPELESS = 10_000, 500  # so many points, and so many for each effective one, show a proposal that will never serve
 _RULED_OUT = -30  # the log-likelihood, against the mode's, below which a point is not worth simulating
 
 
@@ -82,7 +84,7 @@ def _annealed(pilot: Pilot) -> LogDensity:
 def _through_mbar(pilot: Pilot, tolerance: float) -> Measured | None:
     """None if it does not cover the posterior and annealing might. No chain anneals between kinds of network."""
     model, reference, ess = pilot.simulator.model, pilot.mode.natural[None], 100.0
-    target, budget = Target.of(model), np.inf if pilot.trace is None else 20_000
+    target, budget = Target.of(model), np.inf if pilot.trace is None else _MBAR_BUDGET
     for _ in range(2):
         assessment = grow(pilot, model.tau[None], lambda mbar: target, ess, budget)
         surrogate = assessment.surrogate
@@ -115,7 +117,7 @@ def _integrate(
         shortfall = max((error / tolerance) ** 2, _LEAST_SIZE / size)
         if shortfall <= 1:
             return Measured(float(log_sum_exp(weighted.log_ratio) - np.log(count)), float(error)), weighted
-        if count > 10_000 and size < count / 500:
+        if count > _HOPELESS[0] and size < count / _HOPELESS[1]:
             raise ConvergenceError(
                 f"The evidence cannot be vouched for: {count:,} importance samples are worth only {size:.0f}, because"
                 " the posterior is far from normal. Give the coefficients that the data hardly bound a tighter prior."

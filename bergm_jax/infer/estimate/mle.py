@@ -25,6 +25,7 @@ _SHIFT = 0.1  # standard errors, by which another phase's slope may move an esti
 
 
 def mle(model: Specification, rng: np.random.Generator) -> Maximum:
+    """The exact maximum if dyads are independent, else the Monte Carlo one (Geyer and Thompson 1992)."""
     if model.exact_likelihood is not None:
         return maximise_factorised(model.exact_likelihood, model.names, "MLE")
     infinite = _infinite_direction(model, rng)

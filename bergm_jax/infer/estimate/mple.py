@@ -86,6 +86,7 @@ def maximise_factorised(likelihood: Factorised, names: list[str], method: str) -
 
 
 def mple(model: Specification) -> Maximum:
+    """The maximum of the product of each tie's probability given the others (Strauss and Ikeda 1990)."""
     table, mapping = model.pseudo_likelihood, model.mapping
     table = table._replace(offset=log_taper(model.tau, table.alternatives))
     if not mapping.curves:

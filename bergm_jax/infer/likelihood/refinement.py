@@ -11,8 +11,11 @@ from bergm_jax.infer.normaliser.umbrella import Umbrella, umbrella_axis
 from bergm_jax.infer.pilot.regime import Pilot
 from bergm_jax.model.prior import Prior
 
-_ROOMY = 60_000  # networks
-_MAX_ROUNDS, _MAX_STRIDE = 16, 128
+_LARGE = 60_000  # networks, past which reweighting them is as dear as simulating, so they are thinned if they can be
+_MAX_ROUNDS, _MAX_STRIDE, _MAX_NETWORKS = 16, 128, 600_000  # past any of which the sample will never be enough
+_FIRST, _LEAST = 512, 400  # networks in the first round, and in any other
+_MARGIN, _MOST_GROWTH = 1.08, 4  # on a round's estimated need, and the most that it adds as a multiple of the sample
+_CHEAP_THINNING = 0.15  # the share of the variance that thinning may add
 
 
 def source_of(pilot: Pilot, prior: Prior, taus: np.ndarray) -> Source:
@@ -58,10 +61,10 @@ class Refinement:
         """
         self._rounds += 1
         size = self.work // self._stride
-        if self._rounds > _MAX_ROUNDS or self._stride > _MAX_STRIDE or size > 10 * _ROOMY:
+        if self._rounds > _MAX_ROUNDS or self._stride > _MAX_STRIDE or size > _MAX_NETWORKS:
             return None
-        networks = 512 if shortfall is None else max(size * min(1.08 * shortfall - 1, 4), 400)
-        while size + networks > _ROOMY and thinning_loss < 0.15 and self._batches[-1].excess.shape[2] >= 16:
+        networks = _FIRST if shortfall is None else max(size * min(_MARGIN * shortfall - 1, _MOST_GROWTH), _LEAST)
+        while size + networks > _LARGE and thinning_loss < _CHEAP_THINNING and self._batches[-1].excess.shape[2] >= 16:
             self._batches = [batch.thinned() for batch in self._batches]
             self._batches = [batch for batch in self._batches if batch.excess.shape[2] >= 8]
             self._stride, size, networks = 2 * self._stride, size // 2, networks // 2

@@ -21,6 +21,9 @@ MAX_INVERSE_ESS = 0.015
 # With more, networks simulated at one point of the posterior say too little about the next.
 MAX_COEFFICIENTS = 14
 _IMPORTANCE_POINTS = 2000
+_TABLE_NETWORKS = 4000  # at least, for the kurtoses of an estimated taper
+# The budget is judged only from so many networks, and by a shortfall of at most this: a small sample overstates it.
+_JUDGED, _MOST_SHORTFALL = 2000, 8
 _STAGE = "simulating networks"
 
 
@@ -51,6 +54,8 @@ class Surrogate(NamedTuple):
 
 
 class Assessment(NamedTuple):
+    """A surrogate posterior, a way to draw from it, and its Monte Carlo error."""
+
     surrogate: Surrogate
     proposal: Mixture
     weighted: ImportanceSample
@@ -78,6 +83,7 @@ class Assessment(NamedTuple):
 
 
 def assess(model: Specification, surrogate: Surrogate, start: Mixture, rng: np.random.Generator) -> Assessment:
+    """The error of each posterior mean, from each simulated network's influence on it. Ranks serve any tails."""
     target, mbar, _ = surrogate
     proposal, weighted = adapt(surrogate.log_density, start, rng, _IMPORTANCE_POINTS)
     weights, values = weighted.weights(), weighted.scores(target.reported(weighted.points))
@@ -128,9 +134,10 @@ def grow(
         last = assess(model, Surrogate.of(target, mbar, pilot), start, rng)
         while pilot.cover(target.evaluate(last.weighted.resample(rng, _IMPORTANCE_POINTS))[0]):
             last = assess(model, Surrogate.of(target, mbar, pilot), last.proposal, rng)
-        shortfall = max(ess / last.table_ess.min(), 4000 / len(mbar)) if only_table else last.shortfall(ess)
+        shortfall = max(ess / last.table_ess.min(), _TABLE_NETWORKS / len(mbar)) if only_table else last.shortfall(ess)
         monitor.stage(_STAGE, detail=f"{len(mbar):,} so far", growth=shortfall)
-        if shortfall <= 1 or budget == 0 or (refinement.work > 2000 and refinement.work * min(shortfall, 8) > budget):
+        is_too_dear = refinement.work > _JUDGED and refinement.work * min(shortfall, _MOST_SHORTFALL) > budget
+        if shortfall <= 1 or budget == 0 or is_too_dear:
             break
     assert last is not None
     return last

@@ -22,10 +22,10 @@ from bergm_jax.model.identification import listing
 from bergm_jax.runtime import monitor
 from bergm_jax.runtime.threads import on_cores, side_by_side
 
-_MAX_ROUNDS = 12
+_MAX_ROUNDS = 12  # tables that settle at all do so in a few
 _FOR_COORDINATES = 24  # draws over which a likelihood's curvature is averaged
 _BATCH, _POINTS, _IMPORTANCE_POINTS = 128, 1024, 4096  # points at once, in one call, and in an importance sample
-_ATTEMPTS = 2
+_ATTEMPTS = 2  # at adapting a mixture, before trajectories take over
 _LEAST_EFFICIENCY = 0.15  # of a mixture's importance weights
 
 

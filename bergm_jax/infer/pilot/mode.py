@@ -18,13 +18,15 @@ from bergm_jax.simulate.simulator import Build, Simulator
 from bergm_jax.simulate.state import State
 
 CHAINS = 4
-_MAX_STEPS = 40
+_MAX_STEPS = 40  # of Newton's method, which where it converges at all takes a handful
 _BUDGET = 100  # steps per tie that one Newton step may spend on an independent network
 _MANY_TIES = 300  # from which Newton steps are too dear to cover the way from the pseudo-likelihood
 _TOO_MANY_TO_WAIT = 5000  # ties, from which a search with chains that stay apart is given up
 
 
 class Location(NamedTuple):
+    """The normal approximation that simulations at one point give."""
+
     posterior: Gaussian  # in the prior's coordinates
     natural: np.ndarray  # where `trace` was simulated
     trace: Trace
@@ -38,6 +40,7 @@ class Location(NamedTuple):
 
 
 def pseudo_mode(model: Specification, prior: Prior) -> Gaussian:
+    """The mode of the prior times the pseudo-likelihood (Strauss and Ikeda 1990)."""
     return maximise(prior, model.mapping.pull_back(model.pseudo_likelihood.expand), prior.coordinates(model.start))
 
 
@@ -52,6 +55,7 @@ def temporary_taper(model: Specification, theta: np.ndarray) -> np.ndarray:
 
 
 def wanted_networks(model: Specification) -> int:
+    """Independent ones, for a covariance that is good enough to take a Newton step by."""
     return 30 + 6 * len(model.names)
 
 

@@ -18,7 +18,13 @@ from bergm_jax.simulate.mixing import SLOWEST, Trace
 from bergm_jax.simulate.simulator import Build, Simulator
 
 _STRAIN = 0.5  # nats in the temporary taper at the mode, where without a prior it would be slack
-_POINTS = 20_000
+_POINTS, _KEPT = 20_000, 2000  # rough posterior draws: enough to see the least share that may survive; and those kept
+_UNCUT = 0.99  # the share of them that must survive other phases for the mode to stand for their centre
+# Squared sds between a mode and the last, less a part that grows with the dimension: within the first it has been
+# reached, and past the second the chain has left the data.
+_REACHED, _LEFT = 1.5, 50
+_RELEASES = 4  # Newton steps without the temporary taper, of at most two sds each
+_GUILTY = 0.1  # of the hardest pull toward another phase, from which a statistic is named in the refusal
 # Umbrella windows can cover every network of an untapered model up to this many dyads.
 _SMALL = 200
 # Up to this many, one chain may well travel between the empty and the complete network.
@@ -26,6 +32,8 @@ _TINY = 36
 
 
 class Pilot(NamedTuple):
+    """What every simulating method starts from."""
+
     simulator: Simulator
     mode: Location  # the mode of the model under a temporary taper
     search: Search | None  # for other phases; None if umbrella windows reach them all
@@ -71,7 +79,10 @@ def prepare(
     build: Build = Simulator,
     ess: float = 1000,
 ) -> Pilot:
-    """`weakest` is the least multiple of the model's τ that will be simulated, and `ess` the wanted precision."""
+    """Find the mode, weigh the other phases near it, and time the chain there; or refuse the model as degenerate.
+
+    `weakest` is the least multiple of the model's τ that will be simulated, and `ess` the wanted precision.
+    """
     monitor.stage("finding the mode")
     simulator, mode = find_mode(model, prior, rng, build)
     monitor.stage("weighing other phases")
@@ -84,7 +95,7 @@ def prepare(
         mode = free if is_sound else mode
     points, is_tapered = mode.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
-    needs_umbrella = Pilot(simulator, mode, None, points[:2000], None, mode.given)
+    needs_umbrella = Pilot(simulator, mode, None, points[:_KEPT], None, mode.given)
     search = Search(simulator, Reference(mode.natural, mode.trace), model.natural(theta, weakest * model.tau), ess=ess)
     simulator, survival = search.simulator, search.survival(model.natural(theta))
     if survival.mean() < LEAST_SHARE:
@@ -93,7 +104,7 @@ def prepare(
             return needs_umbrella
         raise degeneracy(model, theta.mean(0), winner)
 
-    is_cut = survival.mean() < 0.99
+    is_cut = survival.mean() < _UNCUT
     if is_tapered and is_cut:
         return needs_umbrella
     monitor.stage("timing the network chain")
@@ -110,7 +121,9 @@ def prepare(
     if not is_cut:
         points = free.posterior.draw(rng, _POINTS)
         survival = search.survival(model.natural(prior.evaluate(points)[0]))
-    return Pilot(simulator, mode, search, rng.choice(points, 2000, p=survival / survival.sum()), free.trace, free.given)
+    return Pilot(
+        simulator, mode, search, rng.choice(points, _KEPT, p=survival / survival.sum()), free.trace, free.given
+    )
 
 
 def _roaming(simulator: Simulator, prior: Prior, mode: Location, weakest: float) -> Pilot | None:
@@ -126,7 +139,7 @@ def _roaming(simulator: Simulator, prior: Prior, mode: Location, weakest: float)
     slowest = max(each.trace.time for each in found)
     trace = found[0].trace._replace(time=slowest, size=found[0].trace.size * found[0].trace.time / slowest)
     # Far out in a wide posterior the phases are apart after all.
-    points = found[0].posterior.draw(simulator.rng, 2000)
+    points = found[0].posterior.draw(simulator.rng, _KEPT)
     search = Search(
         simulator,
         Reference(mode.natural, mode.trace),
@@ -141,13 +154,13 @@ def _release(
 ) -> tuple[Location, bool]:
     """Lift the temporary taper, and move to the mode unless told to `stay`. Says if one chain can sample there."""
     model = simulator.model
-    for _ in range(4):
+    for _ in range(_RELEASES):
         at = model.natural(prior.evaluate(z)[0], tau)
         last = newton(simulator, prior, z, at, last, SLOWEST / 4 if tau.any() else SLOWEST)
         distance = (last.posterior.standardise(z) ** 2).sum()
-        if not last.trace.mixed or distance > 50 + 2 * len(z):
+        if not last.trace.mixed or distance > _LEFT + 2 * len(z):
             break
-        if stay or distance < 1.5 + 3 * len(z) / last.trace.size:
+        if stay or distance < _REACHED + 3 * len(z) / last.trace.size:
             return last, not tau.any() or is_unimodal(simulator, at, last.trace)
         z = z + (last.posterior.centre - z) * min(1, 2 / distance**0.5)
     return last, False
@@ -158,7 +171,7 @@ def degeneracy(model: Specification, theta: np.ndarray, excess: np.ndarray) -> D
     suspects = model.dependent & model.holdable
     pull = np.where(suspects, (model.mapping.eta(theta) if not model.mapping.curves else 1) * excess, 0)
     pull = pull if pull.max() > 0 else np.abs(pull)
-    guilty, worst = np.flatnonzero(suspects & (pull >= 0.1 * pull.max())), np.argmax(pull)
+    guilty, worst = np.flatnonzero(suspects & (pull >= _GUILTY * pull.max())), np.argmax(pull)
     remedy = "taper=Taper()" if model.taper is None else 'a stronger taper, such as taper=Taper(r=1, terms="all"),'
     return DegeneracyError(
         f"The model is degenerate in {listing([model.statistic_names[k] for k in guilty] or model.names)}: no"

@@ -75,3 +75,12 @@ def test_exchange_has_the_exact_posterior_under_a_prior_that_leans_on_the_bounda
 
     log_density = rows.log_likelihood(GRID, DEGREES, 28) - ((GRID - centre) ** 2).sum(1) / (2 * 0.3**2)
     assert_draws_match(run(bj.Exchange(program)).get_samples(True)["theta"], *rows.moments(GRID, log_density))
+
+
+def test_a_frozen_pattern_cuts_off_the_posterior_of_a_complete_network():
+    """Without the ties to one node of each block, there are 15 fewer ties and in-stars, and 30 fewer cycles."""
+    ties = [(i, j) for i in range(20) for j in range(20) if i != j and i // 4 == j // 4]
+    network = small_network(20, ties, directed=True, block=np.arange(20) // 4)
+    model = bj.Model("edges + istar(2) + ctriple", network, constraints="blockdiag('block')")
+    theta = model.fit(1, method="exchange", progress=False).idata["posterior"]["theta"].to_numpy()
+    assert (theta @ [15, 15, 30] < -6).mean() < 0.015

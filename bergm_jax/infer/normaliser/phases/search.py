@@ -5,6 +5,7 @@ from jaxtyping import Float
 
 from bergm_jax.infer.approximation.laplace import inverse_root
 from bergm_jax.infer.normaliser.path_sampling import least_log_z, log_normaliser, origin_bound
+from bergm_jax.infer.normaliser.phases.annealed import annealed_bounds
 from bergm_jax.infer.normaliser.phases.mean_field import find_bounds
 from bergm_jax.infer.normaliser.phases.walls import (
     LEAST_SHARE,
@@ -32,7 +33,7 @@ _GAP, _ESS = 0.025, 1000
 
 
 class Search:
-    """The phases that matter where it has looked, weighed against Z at `held.natural`.
+    """The phases that matter where it has looked, weighed against Z at `reference.natural`.
 
     `simulator` has walls that keep its chains out of the phases that steering has measured. `points` are some of
     the rough posterior draws that it was given, which know nothing of other phases.
@@ -45,7 +46,7 @@ class Search:
         self.simulator, self.points, self._reference = simulator, natural[:_POINTS], reference
         self._serious = Bounds.none(natural.shape[1])
         self._walls: list[Wall] = []
-        # Log Z at `held.natural` with its error; a value that it surely passes; and the efforts left to raise that.
+        # Log Z at `reference.natural` with its error; a value that it surely passes; and the efforts left to raise that.
         self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
         self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
         model = simulator.model
@@ -95,7 +96,7 @@ class Search:
         return bool(np.maximum(1 - self.survival(natural) / before, 0).mean() > _NEGLIGIBLE)
 
     def _near_data(self, natural: Points) -> Float[np.ndarray, " points"]:
-        """Roughly the log weight of the networks near the data, against Z at `held.natural`.
+        """Roughly the log weight of the networks near the data, against Z at `reference.natural`.
 
         Far from there the statistics are not normal, and reweighting the networks in hand errs less.
         """
@@ -109,7 +110,7 @@ class Search:
         return np.clip(normal, reweighted - 1, reweighted + len(self.simulator.model.names))
 
     def _bound(self, natural: Points, shapes: Points) -> None:
-        """Add the mean-field bounds, shaped by each row of `shapes`, that could matter among or near `natural`."""
+        """Add the bounds that could matter among or near `natural`. Each row of `shapes` shapes some mean fields."""
         simulator, reference, centre, covariance = self.simulator, self._reference, natural.mean(0), np.cov(natural.T)
         model, size = simulator.model, len(simulator.model.observed)
         standardise = inverse_root(covariance + 1e-12 * np.diag(np.diag(covariance) + 1))
@@ -117,7 +118,8 @@ class Search:
         found = [
             find_bounds(model, simulator.cells, own[:size], covariance[:size, :size], simulator.rng) for own in shapes
         ]
-        bounds, wide = Bounds.joined(found), centre + _WIDENING * (natural - centre)
+        wide = centre + _WIDENING * (natural - centre)
+        bounds = Bounds.joined([*found, annealed_bounds(simulator, wide)])
         best = (bounds.values(wide) - self._near_data(wide)[:, None]).max(0)
         # How many nats a bound gains over one posterior sd sets how well the data's own weight must be known.
         slope = np.sqrt(((bounds.features @ covariance) * bounds.features).sum(1))

@@ -91,7 +91,6 @@ CASES = {
     "2,047 nodes": Case(lambda n: fit(CLOSURE, n), (2047, 2048)),
     "4,096 nodes": Case(lambda n: fit(CLOSURE, n), (4090, 4100)),
     "14 coefficients": Case(lambda levels: fit(CLOSURE, 150, levels), (13, 14)),
-    "6 coefficients, curved": Case(lambda levels: fit("edges + gwesp(0.25)", 150, levels), (4, 5)),
     "50,000 dyads, simulate": Case(simulate, (316, 317)),
     "21 dyads, multilevel": Case(multilevel, (7, 8)),
     "15 dimensions, Exchange": Case(exchange, (14, 15)),

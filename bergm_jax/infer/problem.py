@@ -11,7 +11,7 @@ from bergm_jax.infer.approximation.importance import moments
 from bergm_jax.infer.coordinates.joint import Frame, Joint, OneNetwork
 from bergm_jax.infer.coordinates.taper import EstimatedTaper
 from bergm_jax.infer.coordinates.target import Target, Warp
-from bergm_jax.infer.coordinates.warps import FEW_DIMENSIONS, Conditional, Stretch
+from bergm_jax.infer.coordinates.warps import Conditional, Stretch
 from bergm_jax.infer.draws import Draws, thinned
 from bergm_jax.infer.estimate.taper import interpret
 from bergm_jax.infer.likelihood.site import Plan, Site, check_supported
@@ -123,9 +123,9 @@ class SingleProblem(JointProblem):
         model, pilot, is_fixed = self.model, self.pilot, np.zeros(self.pilot.points.shape[1], bool)
         warps: list[Warp] = []
         if stretches:
-            stretch = Stretch.around(model.pseudo_likelihood.rows() @ model.mapping.linear.T, moments(pilot.points))
+            stretch = Stretch.around(model, moments(pilot.points))
             warps, is_fixed = [stretch], stretch.scale != 0
-        if model.mapping.curves and (stretches or len(model.names) > FEW_DIMENSIONS):
+        if model.mapping.curves:
             centre, (eta, likelihood) = pilot.mode.posterior.centre, pilot.mode.likelihood
             warps.insert(0, Conditional.around(model.prior, model.mapping, centre, eta, likelihood, is_fixed))
         return Target.of(model, *warps)

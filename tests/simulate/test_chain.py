@@ -146,7 +146,7 @@ def test_chain_reaches_every_network_within_tight_bounds(case, constraints, allo
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("options", [{"room": Capacity(6, 1024)}, {"vectorize": True}, {"kernel": "gibbs"}])
+@pytest.mark.parametrize("options", [{"capacity": Capacity(6, 1024)}, {"vectorize": True}, {"kernel": "gibbs"}])
 def test_trails_run_on_lists_that_overflow_under_vmap_and_in_place_of_gibbs(options):
     model, theta, statistics, y = undirected(TIGHT[0][1])
     assert_stationary(

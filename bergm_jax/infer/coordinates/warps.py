@@ -10,11 +10,12 @@ from bergm_jax.infer.coordinates.target import Warp
 from bergm_jax.model.coefficients import Coefficients
 from bergm_jax.model.density import Numbers, namespace
 from bergm_jax.model.factorised import Quadratic
+from bergm_jax.model.specification import Specification
 from bergm_jax.terms.geometric import geometric_weights
 
-FEW_DIMENSIONS = 6  # among which a mixture finds the ridge of an estimated decay without `Conditional`
 _JITTER = 1e-6  # added to a precision, which single-precision rounding could otherwise leave singular
 _WIDE = 2.0  # log-odds: a posterior sd that the data alone do not leave
+_FAR, _HEAVY = 10.0, 6.0  # log-odds into a tail, and the nats by which a heavy-tailed prior has not yet fallen there
 _CLIFF = 2.0  # log-odds from the mode, about where the likelihood of an empty level falls away
 _STRETCHED = -1.8, 0.6  # the mean and sd of such a coefficient under the default prior, once it is stretched
 
@@ -30,11 +31,18 @@ class Stretch(Warp):
     scale: Float[np.ndarray, " coefficients"]
 
     @classmethod
-    def around(cls, rows: Float[np.ndarray, "moves coefficients"], posterior: Gaussian) -> "Stretch":
-        """`rows` are the changes that moves from the data make, and `posterior` is a normal approximation."""
+    def around(cls, model: Specification, posterior: Gaussian) -> "Stretch":
+        """`posterior` is a normal approximation, whose width does not show a prior's heavy tail."""
+        linear = model.mapping.linear
+        rows = model.pseudo_likelihood.rows() @ linear.T
         unit = np.maximum(np.abs(rows).max(0), 1e-12)
-        is_wide = np.sqrt(np.diag(posterior.covariance)) * unit > _WIDE
-        scale = (np.all(rows >= 0, 0).astype(int) - np.all(rows <= 0, 0)) * is_wide / unit
+        scale = (np.all(rows >= 0, 0).astype(int) - np.all(rows <= 0, 0)) / unit
+        fall = (
+            model.prior.evaluate(posterior.centre)[1]
+            - model.prior.evaluate(posterior.centre - _FAR * np.diag(scale))[1]
+        )
+        is_heavy = (fall < _HEAVY) & ~linear[:, model.dependent].any(1)
+        scale *= is_heavy | (np.sqrt(np.diag(posterior.covariance)) * unit > _WIDE)
         return cls(posterior.centre + _CLIFF * scale, scale)
 
     def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:

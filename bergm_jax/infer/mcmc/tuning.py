@@ -11,7 +11,6 @@ from bergm_jax.graph.xla import host
 from bergm_jax.infer.approximation.importance import MAX_COMPONENTS
 from bergm_jax.infer.coordinates.joint import Density, Frame, Joint
 from bergm_jax.infer.coordinates.ridges import Straightened
-from bergm_jax.infer.coordinates.warps import FEW_DIMENSIONS
 from bergm_jax.infer.likelihood.site import Plan, Site, naming
 from bergm_jax.infer.mcmc.base import Run, Tuned
 from bergm_jax.infer.mcmc.bias import burn_in_multiplier
@@ -40,7 +39,7 @@ def tune_exchange(problem: JointProblem) -> Tuned:
     sites, rng = problem.sites, problem.request.rng
     with host():
         explorer, run = _explore(*problem.begin(GUIDANCE), sites, rng)
-        if run.positions.shape[2] > FEW_DIMENSIONS and any(site.model.mapping.curves for site in sites):
+        if any(site.model.mapping.curves for site in sites):
             explorer, run = _explore(*_straightened(explorer, run, sites), sites, rng)
         monitor.stage("checking the auxiliary chains")
         places = np.flatnonzero([not site.is_exact for site in sites])

@@ -25,6 +25,7 @@ type Rows = Float[np.ndarray, "rows parameters"]
 _PROBES = 12  # rows chosen at random, beside the extreme ones, that stand for many
 _ALIKE = 3  # the ratio of their networks' sizes, up to which they do
 _JUMPABLE = 200  # dyads, up to which a census is quick even where it fails
+_LINGERING = 4  # records of a census, for about which a state that delayed it lasts
 _LEAST_SHARE = 0.99  # of the probability, that the phase which is drawn from must hold
 _REMEDY = (
     'Pass phase="observed" for the networks that a chain from the observed one reaches, or give the Model a taper.'
@@ -64,7 +65,8 @@ def at_one(
     if not is_known:
         _check_share(Simulator(model, _tuning(model, natural), rng), trace, natural[None])
     # A rare state that is slow to leave shows in the chains from the extremes, and not in a short run among the others.
-    return spaced(simulator, trace._replace(time=max(trace.time, slowest)), natural, draws)
+    time = _LINGERING * slowest if slowest > 2 * trace.time else trace.time
+    return spaced(simulator, trace._replace(time=time), natural, draws)
 
 
 def at_each(model: Specification, natural: Rows, rng: np.random.Generator, phase: Phase = "all") -> list[np.ndarray]:

@@ -28,10 +28,11 @@ def test_posterior_stops_where_the_complete_network_outweighs_the_data(method):
 
 def assert_centred(model, seed):
     """Under a flat prior the posterior predictive mean of each statistic is the observed one."""
-    summary = model.fit(seed, progress=False).summary()
-    simulated = model.simulate(summary["mean"], 400, seed).statistics
-    assert summary["ess_bulk"].min() >= 1000
-    assert (np.abs(simulated.mean() - model.observed) < 0.5 * simulated.std()).all()
+    fit = model.fit(seed, progress=False)
+    simulated = fit.gof(seed, draws=400).checks["statistics"].simulated
+    assert fit.summary()["ess_bulk"].min() >= 1000
+    assert (np.abs(simulated.mean() - model.observed) < 0.3 * simulated.std()).all()
+    return fit
 
 
 @pytest.mark.parametrize("formula", FORMULAS)
@@ -45,4 +46,6 @@ def test_taper_mends_the_degenerate_models(formula):
 def test_faux_mesa_triangle_models_are_refused_untapered_and_fit_tapered(formula):
     with pytest.raises(bj.DegeneracyError, match="triangle"):
         bj.Model(formula, real_network("faux_mesa")).fit(seed=1, progress=False)
-    assert_centred(bj.Model(formula, real_network("faux_mesa"), taper=bj.Taper()), seed=1)
+    fit = assert_centred(bj.Model(formula, real_network("faux_mesa"), taper=bj.Taper()), seed=1)
+    triangles = fit.model.simulate(fit.summary()["mean"], 400, 1).statistics["triangle"]
+    assert triangles.min() < 20 < 62 < triangles.max()  # networks of both kinds

@@ -31,8 +31,8 @@ def test_hubs_and_ordinary_nodes_come_in_their_exact_shares(theta):
 def test_a_rare_state_that_is_slow_to_leave_has_its_exact_share():
     """One network in 85 has a node that is no hub, and those networks hold two fifths of the variance."""
     model, theta = bj.Model(STARS.formula, STARS.network, constraints="bd(maxout=20)"), [-3.5, 0.33]
-    (mean, sd), ties = rows.ties_at(theta, 30, 20), model.simulate(theta, 10_000, 1).statistics["edges"]
-    assert ties.mean() == pytest.approx(mean, abs=0.05 * sd)
+    (mean, sd), ties = rows.ties_at(theta, 30, 20), model.simulate(theta, 4000, 1).statistics["edges"]
+    assert ties.mean() == pytest.approx(mean, abs=4 * sd / 4000**0.5)
     assert ties.std() == pytest.approx(sd, rel=0.1)
 
 

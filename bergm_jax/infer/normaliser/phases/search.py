@@ -46,7 +46,7 @@ class Search:
         self.simulator, self.points, self._reference = simulator, natural[:_POINTS], reference
         self._serious = Bounds.none(natural.shape[1])
         self._walls: list[Wall] = []
-        # Log Z at `reference.natural` with its error; a value that it surely passes; and the efforts left to raise that.
+        # Log Z at `reference.natural` with its error; a value that it surely passes; the efforts left to raise that.
         self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
         self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
         model = simulator.model

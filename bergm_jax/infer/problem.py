@@ -11,7 +11,7 @@ from bergm_jax.infer.approximation.importance import moments
 from bergm_jax.infer.coordinates.joint import Frame, Joint, OneNetwork
 from bergm_jax.infer.coordinates.taper import EstimatedTaper
 from bergm_jax.infer.coordinates.target import Target, Warp
-from bergm_jax.infer.coordinates.warps import Conditional, Stretch
+from bergm_jax.infer.coordinates.warps import FEW_DIMENSIONS, Conditional, Stretch
 from bergm_jax.infer.draws import Draws, thinned
 from bergm_jax.infer.estimate.taper import interpret
 from bergm_jax.infer.likelihood.site import Plan, Site, check_supported
@@ -120,12 +120,13 @@ class SingleProblem(JointProblem):
 
     def target(self, stretches: bool = False) -> Target:
         """The coefficients, in coordinates that suit their posterior. It `stretches` those bounded on one side only."""
-        model, pilot, is_fixed = self.model, self.pilot, np.zeros(self.pilot.points.shape[1], bool)
-        warps: list[Warp] = []
-        if stretches:
-            stretch = Stretch.around(model, moments(pilot.points))
-            warps, is_fixed = [stretch], stretch.scale != 0
-        if model.mapping.curves:
+        model, pilot = self.model, self.pilot
+        stretch = Stretch.around(model, moments(pilot.points))
+        warps: list[Warp] = [stretch] * stretches
+        is_fixed = (stretch.scale != 0) & stretches
+        # Straightening rests on a normal likelihood, which data on a boundary lack. A mixture then does better unaided.
+        is_unaided = stretch.scale.any() and not stretches and len(model.names) <= FEW_DIMENSIONS
+        if model.mapping.curves and not is_unaided:
             centre, (eta, likelihood) = pilot.mode.posterior.centre, pilot.mode.likelihood
             warps.insert(0, Conditional.around(model.prior, model.mapping, centre, eta, likelihood, is_fixed))
         return Target.of(model, *warps)

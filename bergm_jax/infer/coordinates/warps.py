@@ -13,6 +13,7 @@ from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.specification import Specification
 from bergm_jax.terms.geometric import geometric_weights
 
+FEW_DIMENSIONS = 6  # among which a mixture can find the ridge of an estimated decay without `Conditional`
 _JITTER = 1e-6  # added to a precision, which single-precision rounding could otherwise leave singular
 _WIDE = 2.0  # log-odds: a posterior sd that the data alone do not leave
 _FAR, _HEAVY = 10.0, 6.0  # log-odds into a tail, and the nats by which a heavy-tailed prior has not yet fallen there

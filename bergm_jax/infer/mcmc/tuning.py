@@ -11,6 +11,7 @@ from bergm_jax.graph.xla import host
 from bergm_jax.infer.approximation.importance import MAX_COMPONENTS
 from bergm_jax.infer.coordinates.joint import Density, Frame, Joint
 from bergm_jax.infer.coordinates.ridges import Straightened
+from bergm_jax.infer.coordinates.warps import FEW_DIMENSIONS
 from bergm_jax.infer.likelihood.site import Plan, Site, naming
 from bergm_jax.infer.mcmc.base import Run, Tuned
 from bergm_jax.infer.mcmc.bias import burn_in_multiplier
@@ -27,7 +28,6 @@ from bergm_jax.simulate.chain import Refresh
 # A table that only guides may be rough, and past a few parameters an MBAR sample guides worse than a parabola.
 GUIDANCE = Plan(networks=0, inverse_ess=0.1, mbar_limit=8, one_chain=True)
 _MIXTURE_DIMENSIONS = 15  # up to which a mixture is tried
-_FEW_DIMENSIONS = 6  # among which several rounds of a mixture find the ridge of an estimated decay unaided
 _CHAINS = 4  # of NUTS, which explores where no mixture does
 _TRIALS = 512  # auxiliary networks that check a burn-in
 # Times a single fit's burn-in and bridge. No longer chains run beside these, and the moves are longer.
@@ -40,7 +40,7 @@ def tune_exchange(problem: JointProblem) -> Tuned:
     sites, rng = problem.sites, problem.request.rng
     with host():
         explorer, run = _explore(*problem.begin(GUIDANCE), sites, rng)
-        if run.positions.shape[2] > _FEW_DIMENSIONS and any(site.model.mapping.curves for site in sites):
+        if run.positions.shape[2] > FEW_DIMENSIONS and any(site.model.mapping.curves for site in sites):
             explorer, run = _explore(*_straightened(explorer, run, sites), sites, rng)
         monitor.stage("checking the auxiliary chains")
         places = np.flatnonzero([not site.is_exact for site in sites])

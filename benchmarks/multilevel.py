@@ -20,6 +20,7 @@ from typing import Any
 from harness import elapsed
 
 CLASSROOM = "edges + mutual + nodematch('sex') + gwesp(0.5, fixed=TRUE)"
+SIMULATIONS = 4000  # the least ESS that those of method="simulated" are worth
 TRUTH = {"mu.edges": -0.4, "mu.mutual": 1.8, "nodematch.sex": 0.8, "gwesp.OTP.fixed.0.5": 0.3}
 TRUTH |= {"sigma.edges": 0.25, "sigma.mutual": 0.4}
 
@@ -53,7 +54,7 @@ def report_gold(draws: Any, ess: float, seconds: float, case: dict) -> None:
     print(f"means off by up to {abs(shift).max():.3f} sd, sds by {abs(ratio - 1).max():.1%}")
 
 
-def exchange(name: str, draws: int) -> None:
+def exchange(name: str, draws: int, method: str = "auto") -> None:
     import numpyro
 
     numpyro.set_host_device_count(2)
@@ -69,10 +70,18 @@ def exchange(name: str, draws: int) -> None:
         theta = numpyro.sample("theta", numpyro.distributions.Normal(0, 10).expand([len(model.names)]))
         numpyro.sample("y", ERGM(model, theta), obs=model.network)
 
-    mcmc = numpyro.infer.MCMC(Exchange(program), num_warmup=50, num_samples=draws, num_chains=2, progress_bar=False)
+    kernel = Exchange(program, method=method, ess=SIMULATIONS)
+    mcmc = numpyro.infer.MCMC(kernel, num_warmup=50, num_samples=draws, num_chains=2, progress_bar=False)
     mcmc.run(jax.random.key(1))
     theta = np.asarray(mcmc.get_samples(group_by_chain=True)["theta"], float)
-    report_gold(theta, array_stats.ess(theta, chain_axis=0, draw_axis=1).min(), elapsed(), case)
+    ess = array_stats.ess(theta, chain_axis=0, draw_axis=1).min()
+    report_gold(theta, 1 / (1 / ess + (method == "simulated") / SIMULATIONS), elapsed(), case)
+
+
+def fit(name: str, ess: int) -> None:
+    model, case = gold(name)
+    result = model.fit(1, ess=ess, progress=False)
+    report_gold(result.idata["posterior"]["theta"].to_numpy(), result.summary()["ess_bulk"].min(), elapsed(), case)
 
 
 def report_multilevel(model: Any, since: float = 0) -> Any:
@@ -139,6 +148,10 @@ def classrooms() -> None:
 CASES: dict[str, Callable[[], None]] = {
     "lazega-numpyro": partial(exchange, "lazega", 10_000),
     "mesa-numpyro": partial(exchange, "faux_mesa", 1000),
+    "mesa-numpyro-long": partial(exchange, "faux_mesa", 6000),
+    "mesa-numpyro-simulated": partial(exchange, "faux_mesa", 6000, "simulated"),
+    "mesa-fit": partial(fit, "faux_mesa", 1000),
+    "mesa-fit-long": partial(fit, "faux_mesa", 3000),
     "households": households,
     "polish-classes": polish_classes,
     "classrooms": classrooms,

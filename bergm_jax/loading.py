@@ -22,9 +22,9 @@ def load(path: PathLike) -> Any:
     """The fit that `save` wrote, with its networks and model. Register any terms of your own first."""
     stored = read_fit(path)
     try:
-        fit = _source(stored)._result(stored.draws)
-        if fit._names != stored.names:
-            raise _renamed(stored.names, fit._names)
+        fit = _source(stored).fit_of(stored.draws)
+        if fit.parameters != stored.names:
+            raise _renamed(stored.names, fit.parameters)
     except (BergmError, AttributeError, KeyError, TypeError, ValueError) as error:
         networks = "fit.model.network" + "s" * (stored.kind == "MultilevelModel")
         refusal = (
@@ -34,7 +34,7 @@ def load(path: PathLike) -> Any:
         )
         draws = stored.draws._replace(notes=(*stored.draws.notes, refusal))
         fit = Fit(cast(Model, _Unbuilt(stored, refusal)), draws)
-    fit._idata = stored.idata
+    fit.idata = stored.idata
     return fit
 
 
@@ -44,9 +44,9 @@ def _renamed(earlier: list[str], now: list[str]) -> InputError:
 
 def _source(stored: Stored) -> Fittable:
     """What was fitted, if each of its networks still has the saved statistics."""
-    source = getattr(import_module(f"bergm_jax.{_KINDS[stored.kind]}"), stored.kind)._restored(stored.arguments())
-    for model, (saved, centre, dropped) in zip(source._models(), stored.models, strict=True):
-        now = model._restore(centre, dropped).observed
+    source = getattr(import_module(f"bergm_jax.{_KINDS[stored.kind]}"), stored.kind).from_arguments(stored.arguments())
+    for model, (saved, centre, dropped) in zip(source.parts(), stored.models, strict=True):
+        now = model.restore(centre, dropped).observed
         if list(now.index) != list(saved.index):
             raise _renamed(list(saved.index), list(now.index))
         for name in saved.index[(now - saved).abs() > _TOLERANCE * np.maximum(saved.abs(), 1)]:
@@ -60,7 +60,7 @@ class _Unbuilt:
     def __init__(self, stored: Stored, refusal: str) -> None:
         vars(self).update(stored.data)
         self.names = stored.names[: len(stored.names) - ("r" in stored.draws.variables)]
-        self._fitted, self.dropped, self._refusal = self, (), refusal
+        self.fitted, self.dropped, self._refusal = self, (), refusal
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith(("__", "_repr", "_ipython")):

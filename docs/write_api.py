@@ -25,6 +25,7 @@ RETURNED = re.compile(
     r".*(Fit|Error)|Estimate|Simulation|Evidence|Network|Term|Counterfactual|Maxima|Stability|Trajectory|PotentialTest|Utility"
 )
 INTERNAL = "from_listing", "centred", "strengths", "expand", "parameters", "choices"
+INTERNAL += "problem", "fit_of", "description", "parts", "restore", "fitted"
 
 
 def call(name: str, function: Any) -> str:

@@ -11,3 +11,8 @@ def file_size_limit(size):
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def kept(path):
+    """The bytes in a checkpoint beyond its empty tables. The run that holds it lets nobody read them."""
+    return max(path.stat().st_size - 20_000, 0) if path.exists() else 0

@@ -12,7 +12,7 @@ from tests.data import small_network
 EXACT = {case["id"]: case for case in json.loads((Path(__file__).parent / "infer/exact_posteriors.json").read_text())}
 
 
-def exact_model(name, **changes):
+def exact_model(name, kind=bj.Model, **changes):
     case = EXACT[name]
     shape = case["nodes"], case["edges"], case["directed"], case["bipartite"], case["missing"]
     prior = dist.Normal(0, 5)
@@ -20,7 +20,16 @@ def exact_model(name, **changes):
         prior = dict.fromkeys(case["names"], prior) | {"gwesp.decay": dist.LogNormal(np.log(0.5), 0.5)}
     r = case["taper"] and (case["taper"] if case["taper"] == "estimate" else case["taper"]["r"])
     options = {"prior": prior, "taper": r and bj.Taper(r, terms=case["tapered"]), "constraints": case["constraints"]}
-    return bj.Model(case["formula"], small_network(*shape, **case["attributes"]), **options | changes)
+    return kind(case["formula"], small_network(*shape, **case["attributes"]), **options | changes)
+
+
+class InUmbrellaWindows(bj.Model):
+    """Fitted as if its pilot had found several kinds of network."""
+
+    def problem(self, request):
+        problem = super().problem(request)
+        problem.prepared = problem.pilot._replace(search=None)
+        return problem
 
 
 def assert_matches(summary, mean, sd, reference_error=0.0):

@@ -36,18 +36,18 @@ class Fit(Kept):
 
         A model that `is_part` of a hierarchy drops no coefficient, since the rest of the hierarchy bounds them all.
         """
-        self.model, self._specification = model, model._specification if is_part else model._fitted
-        super().__init__(source or model, draws, self._specification.names + ["r"] * ("r" in draws.variables))
+        self.model, self.specification = model, model.specification if is_part else model.fitted
+        super().__init__(source or model, draws, self.specification.names + ["r"] * ("r" in draws.variables))
 
     def summary(self) -> pd.DataFrame:
         """Means, sds, 95% intervals and diagnostics. The ESS counts every source of Monte Carlo error."""
-        return super().summary().join(taper_table(self._draws.tapering, self._specification.names))
+        return super().summary().join(taper_table(self.draws.tapering, self.specification.names))
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the summary should know, in sentences. They are printed under it."""
-        model = self._specification
-        return [*dropped_notes(model.dropped), *super().notes, *taper_notes(self._draws.tapering, model.names)]
+        model = self.specification
+        return [*dropped_notes(model.dropped), *super().notes, *taper_notes(self.draws.tapering, model.names)]
 
     def gof(self, seed: int | None = None, *, draws: int = 200) -> GoodnessOfFit:
         """Posterior predictive checks, from one simulated network for each of so many posterior `draws`.
@@ -58,7 +58,7 @@ class Fit(Kept):
         rng, (theta, tau) = generator(seed), self._thinned(draws)
         with working():
             result = GoodnessOfFit(
-                posterior_predictive(self._specification, theta, rng, tau, self._fillings(len(theta)))
+                posterior_predictive(self.specification, theta, rng, tau, self._fillings(len(theta)))
             )
         for name, group in result.idata.children.items():
             self.idata[name] = group.to_dataset()
@@ -69,7 +69,7 @@ class Fit(Kept):
 
         `se` is the error to aim at. By default it grows with the network, so that this costs about what the fit did.
         """
-        return Evidence(self._specification, self._draws, se, generator(seed))
+        return Evidence(self.specification, self.draws, se, generator(seed))
 
     def predict(self, dyads: Any = None, seed: int | None = None, *, draws: int = 1000) -> pd.DataFrame:
         """Each tie's probability given the rest of the network: its posterior mean, sd and 95% interval.
@@ -77,10 +77,10 @@ class Fit(Kept):
         `dyads` are pairs of node ids, by default all of them. `tie` is missing for an unobserved dyad, whose `mean` is
         the probability of a tie given all that was observed. Only such dyads make use of `seed`.
         """
-        network = self._specification.network
+        network = self.specification.network
         positions, index = labelled_dyads(network, dyads)
         with working():
-            table = tie_probabilities(self._specification, self._contexts(draws, seed), positions)
+            table = tie_probabilities(self.specification, self._contexts(draws, seed), positions)
         tied, unknown = (among(positions, pairs, network.n_nodes) for pairs in (network.ties, network.missing))
         table.insert(0, "tie", pd.arrays.BooleanArray(tied, unknown) if len(network.missing) else tied)
         return table.set_axis(index)
@@ -91,30 +91,30 @@ class Fit(Kept):
         Unlike coefficients, they can be compared between models and between networks.
         """
         with working():
-            return marginal_effects(self._specification, self._contexts(draws, seed), self._thinned(draws)[0])
+            return marginal_effects(self.specification, self._contexts(draws, seed), self._thinned(draws)[0])
 
     def _thinned(self, draws: int) -> tuple[np.ndarray, np.ndarray]:
-        return thinned(self._specification, self._draws, whole(draws, "draws", 2, MAX_DRAWS))
+        return thinned(self.specification, self.draws, whole(draws, "draws", 2, MAX_DRAWS))
 
     def _fillings(self, draws: int) -> list[Specification] | None:
         """The model at each of so many draws, if its terms differ between them."""
         return None
 
     def _contexts(self, draws: int, seed: int | None) -> list[Context]:
-        natural = self._specification.natural(*self._thinned(draws))
-        return contexts(self._specification, natural, generator(seed), self._fillings(len(natural)))
+        natural = self.specification.natural(*self._thinned(draws))
+        return contexts(self.specification, natural, generator(seed), self._fillings(len(natural)))
 
     def _layout(self) -> Layout:
-        model = self._specification
+        model = self.specification
         coords = {"term": model.names, "statistic": np.array(model.statistic_names)[model.shown].tolist()}
         return Layout(
             model.observed[model.shown], coords, {"theta": ["term"], "tau": ["term"], "statistics": ["statistic"]}
         )
 
     def _contents(self, seed: int | None) -> Contents:
-        model = self._specification
+        model = self.specification
         priors = dict(zip(model.names, model.prior.describe(), strict=True))
         return Contents(model.formula, {"": model}, priors, self.effects(seed), {"": self.gof(seed)})
 
     def _title(self) -> str:
-        return f"Posterior of {self._specification.formula.strip()} (method: {self.method})"
+        return f"Posterior of {self.specification.formula.strip()} (method: {self.method})"

@@ -30,22 +30,23 @@ class Fittable[F](ABC):
     """A kind of model. It states its `Problem` and wraps the draws, and gets the rest from here."""
 
     @abstractmethod
-    def _problem(self, request: Request) -> Problem:
+    def problem(self, request: Request) -> Problem:
         """Refuses what could not be fitted."""
 
     @abstractmethod
-    def _result(self, draws: Draws) -> F: ...
+    def fit_of(self, draws: Draws) -> F:
+        """The draws as users hold them."""
 
     @abstractmethod
-    def _description(self) -> Description:
+    def description(self) -> Description:
         """The arguments that make this model again."""
 
     @abstractmethod
-    def _models(self) -> list["Model"]:
+    def parts(self) -> list["Model"]:
         """The model of each observed network."""
 
     @classmethod
-    def _restored(cls, arguments: dict[str, Any]) -> Self:
+    def from_arguments(cls, arguments: dict[str, Any]) -> Self:
         return cls(**arguments)
 
     def fit(
@@ -72,16 +73,16 @@ class Fittable[F](ABC):
         check_method(method)
         keeping: AbstractContextManager[int] = nullcontext(first_seed)
         if checkpoint is not None:
-            run = fingerprint(self._description(), seed, ess, chains, method, software())
+            run = fingerprint(self.description(), seed, ess, chains, method, software())
             keeping = checkpointing(writable(checkpoint, overwrite=True), run, first_seed)
 
         def result(draws: Draws) -> F:
             settings = draws.settings | {"seed": str(first_seed), "software": software()}
-            return self._result(draws._replace(settings=settings, log=tuple(monitor.log)))
+            return self.fit_of(draws._replace(settings=settings, log=tuple(monitor.log)))
 
         try:
             with keeping as first_seed, working(), watching(monitor, progress):
-                draws = sample_posterior(self._problem(Request(generator(first_seed), ess, chains, method)))
+                draws = sample_posterior(self.problem(Request(generator(first_seed), ess, chains, method)))
         except OutOfTimeError:
             remedy = "Repeat the call to go on" if checkpoint else "Allow more time, or ask for a smaller ess"
             error = ConvergenceError(f"The fit was still {monitor.stage} after its {timeout:g} s. {remedy}.")

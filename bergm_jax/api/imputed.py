@@ -29,7 +29,7 @@ class ImputedFit(Fit):
     @cached_property
     def imputed(self) -> pd.DataFrame:
         """A column for each blank, named by attribute and node, and a row for each draw."""
-        blanks = self._draws.variables["imputed"]
+        blanks = self.draws.variables["imputed"]
         rows = pd.MultiIndex.from_product(list(map(range, blanks.shape[:2])), names=["chain", "draw"])
         columns = pd.MultiIndex.from_tuples(self._blanks, names=["attribute", "node"])
         return pd.DataFrame(list(map(self._unknowns.values, np.concatenate(blanks))), rows, columns)
@@ -45,8 +45,8 @@ class ImputedFit(Fit):
         return [*super().notes, own]
 
     def _fillings(self, draws: int) -> list[Specification]:
-        filled = cache(partial(self._unknowns.filled, self._specification))
-        return [filled(tuple(row)) for row in self._draws.variables["imputed"][spread_evenly(self._draws, draws)]]
+        filled = cache(partial(self._unknowns.filled, self.specification))
+        return [filled(tuple(row)) for row in self.draws.variables["imputed"][spread_evenly(self.draws, draws)]]
 
     def _layout(self) -> Layout:
         """The observed statistics depend on the blanks, so they have no one value."""

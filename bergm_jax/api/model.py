@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -38,6 +39,7 @@ from bergm_jax.runtime.threads import working
 from bergm_jax.simulate.assemble import KernelName
 
 MAX_NETWORKS = 1_000_000
+_ESS_OF_R = 100  # which puts its median within about 5%
 # A wide prior freezes networks into patterns, of which the very best is hard to find. So statistics are resolved to
 # this share of their range, a histogram's bin; and this share of the draws may be marked as unresolved.
 _BLUR, _MOST_FROZEN = 0.05, 0.15
@@ -74,69 +76,66 @@ class Model(Fittable[Fit]):
                 raise InputError("impute cannot be combined with a taper or with unobserved dyads.")
             self._unknowns, network = unknowns, unknowns.completed(unknowns.draw_all(generator(0)))
             unknowns.check_constraints(constraints)
-        self._given = Specification(formula, network, prior, taper, constraints, offset)
+        self.stated = Specification(formula, network, prior, taper, constraints, offset)
 
     @cached_property
-    def _specification(self) -> Specification:
+    def specification(self) -> Specification:
         if self._unknowns is not None:
             raise InputError("With impute=, a model offers only fit(). Fill in the blanks for the rest.")
-        return centre_taper(self._given)
+        return centre_taper(self.stated)
 
     @cached_property
-    def _fitted(self) -> Specification:
+    def fitted(self) -> Specification:
         """Without the coefficients whose statistics cannot vary.
 
         With blanks none is left out, since what cannot vary with some values in them might with others.
         """
         if self._unknowns is not None:
-            return self._given
-        return self._specification.without(self._specification.constant)
+            return self.stated
+        return self.specification.without(self.specification.constant)
 
     def _identified(self) -> Specification:
-        model = self._fitted if self._unknowns is None else self._specification
+        model = self.fitted if self._unknowns is None else self.specification
         model.check_identified()
         return model
 
-    def _problem(self, request: Request) -> Problem:
-        self._fitted.check_identified()
+    def problem(self, request: Request) -> Problem:
+        self.fitted.check_identified()
         if self._unknowns is None:
-            return SingleProblem(request, self._fitted)
-        return ImputationProblem(request, self._fitted, self._unknowns)
+            return SingleProblem(request, self.fitted)
+        return ImputationProblem(request, self.fitted, self._unknowns)
 
-    def _result(self, draws: Draws) -> Fit:
+    def fit_of(self, draws: Draws) -> Fit:
         return Fit(self, draws) if self._unknowns is None else ImputedFit(self, draws, self._unknowns)
 
-    def _description(self) -> Description:
-        given = self._given
+    def description(self) -> Description:
+        given = self.stated
         arguments = {"formula": self.formula, "network": self.network, "prior": given.given_prior, "taper": self.taper}
         arguments |= {"constraints": self.constraints, "offset": given.given_offset}
         return Description("Model", arguments | {"impute": self._unknowns and self._unknowns.impute})
 
-    def _models(self) -> list["Model"]:
+    def parts(self) -> list["Model"]:
         return [self]
 
     @property
     def _saved(self) -> SavedModel:
-        model = self._given if self._unknowns else self._specification
+        model = self.stated if self._unknowns else self.specification
         observed = model.table(model.observed[None]).iloc[0] * (np.nan if self._unknowns else 1)
-        return SavedModel(observed, model.mapping.centre, vars(self).get("_fitted", model).dropped)
+        return SavedModel(observed, model.mapping.centre, vars(self).get("fitted", model).dropped)
 
-    def _restore(self, centre: np.ndarray, dropped: tuple[str, ...]) -> SavedModel:
+    def restore(self, centre: np.ndarray, dropped: tuple[str, ...]) -> SavedModel:
         """Take over what a saved model had found by simulation. Returns what this one would save."""
-        if self._unknowns is None and len(centre) == len(self._given.observed):
-            self._specification = self._given.with_mapping(self._given.mapping.centred(centre))
-            self._fitted = self._specification.without(dropped)
+        if self._unknowns is None and len(centre) == len(self.stated.observed):
+            self.specification = self.stated.with_mapping(self.stated.mapping.centred(centre))
+            self.fitted = self.specification.without(dropped)
         return self._saved
 
     def _coefficients(self, theta: Any) -> np.ndarray:
-        # An estimate's own vector lies far along the direction in which it is infinite, and keeps the finite contrasts.
-        if isinstance(theta, Estimate):
-            theta = pd.Series(theta._maximum.theta, theta.coef.index)
-        return self._given.coefficients(theta, infinite=True)
+        return self.stated.coefficients(theta.finite if isinstance(theta, Estimate) else theta, infinite=True)
 
     @property
     def formula(self) -> str:
-        return self._given.formula
+        return self.stated.formula
 
     @property
     def network(self) -> Network:
@@ -144,38 +143,49 @@ class Model(Fittable[Fit]):
 
     @property
     def taper(self) -> Taper | None:
-        return self._given.taper
+        return self.stated.taper
 
     @property
     def constraints(self) -> str | None:
-        return self._given.given_constraints
+        return self.stated.given_constraints
+
+    @cached_property
+    def at_estimated_r(self) -> "Model":
+        """The model with an estimated taper's r held at its posterior median, from a short fit; else this model.
+
+        The fit's seed is fixed, because r becomes part of the model.
+        """
+        if self.taper is None or not self.taper.is_estimated:
+            return self
+        r = np.median(self.fit(0, ess=_ESS_OF_R, progress=False).draws.variables["r"])
+        return self.from_arguments(self.description().arguments | {"taper": replace(self.taper, r=round(float(r), 2))})
 
     @property
     def names(self) -> list[str]:
         """The coefficients' names, as R gives them. A fit lacks those of offsets and of constant statistics."""
-        return [name for block in self._given.blocks for name in coefficient_names(block)]
+        return [name for block in self.stated.blocks for name in coefficient_names(block)]
 
     @property
     def observed(self) -> pd.Series:
         """The statistics of the observed network, with any unobserved dyads taken as absent."""
-        model = self._given if self._unknowns is None else self._specification
+        model = self.stated if self._unknowns is None else self.specification
         return model.table(model.observed[None]).iloc[0].rename("observed").rename_axis("term")
 
     def change_statistics(self) -> pd.DataFrame:
         """For every dyad, the statistics with its tie minus those without it, all other ties as observed."""
         dyads, index = labelled_dyads(self.network)
-        return self._given.table(change_statistics(self._specification.terms, to_graph(self.network), dyads)).set_axis(
+        return self.stated.table(change_statistics(self.specification.terms, to_graph(self.network), dyads)).set_axis(
             index
         )
 
     def log_odds(self, theta: Any, dyads: Any = None, *, r: float | None = None) -> pd.Series:
         """The log-odds of a tie given all others, taper included: for pairs of node ids, or for every dyad."""
-        model, (positions, index) = self._specification, labelled_dyads(self.network, dyads)
+        model, (positions, index) = self.specification, labelled_dyads(self.network, dyads)
         natural = model.natural(model.coefficients(theta), self._tau(r))
         return pd.Series(log_odds(model, natural, positions), index, name="log_odds")
 
     def _tau(self, r: float | None) -> np.ndarray:
-        return rescaled(self._specification, None if r is None else float(Taper(r).r))
+        return rescaled(self.specification, None if r is None else float(Taper(r).r))
 
     def mle(self, seed: int | None = None) -> Estimate:
         """The maximum likelihood estimate: exact if dyads are independent, else by simulation."""
@@ -191,7 +201,7 @@ class Model(Fittable[Fit]):
     def taper_path(self, r: Sequence[float] = (0.5, 0.7, 1, 1.4, 2, 2.8, 4), seed: int | None = None) -> TaperPath:
         """The maximum likelihood estimate at each `r`, for a model with a taper."""
         rng, values = generator(seed), np.unique([float(Taper(each).r) for each in np.ravel(r).tolist()])
-        rescaled(self._given, values)
+        rescaled(self.stated, values)
         model = self._identified()
         with working():
             return TaperPath(model.names, taper_path(model, values, rng))
@@ -218,14 +228,14 @@ class Model(Fittable[Fit]):
         rng, theta, draws = generator(seed), self._coefficients(theta), whole(draws, "draws", 1, MAX_NETWORKS)
         one_of(kernel, "kernel", ("metropolis", "gibbs"))
         check_phase(phase)
-        model, vmap = self._specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_NETWORKS)
+        model, vmap = self.specification, None if vmap is None else whole(vmap, "vmap", 1, MAX_NETWORKS)
         with working() if vmap is None else nullcontext():
             ties = at_one(model, model.natural(theta, self._tau(r)), draws, rng, phase, kernel, vmap)
         return Simulation.of(model, ties)
 
     def degeneracy(self, theta: Any = None, seed: int | None = None) -> Degeneracy:
         """Run chains from the empty, the observed and a dense network: at `theta`, or where the data fit best."""
-        model, rng = self._specification, generator(seed)
+        model, rng = self.specification, generator(seed)
         if theta is None:
             model = self._identified()
             theta = model.prior.evaluate(find_mode(model, model.prior, rng)[1].posterior.centre)[0]
@@ -235,7 +245,7 @@ class Model(Fittable[Fit]):
 
     def prior_predictive(self, draws: int = 200, seed: int | None = None) -> PriorPredictive:
         """One network for each of `draws` coefficients from the prior, each from the model's whole distribution."""
-        model, rng, draws = self._specification, generator(seed), whole(draws, "draws", 1, MAX_NETWORKS)
+        model, rng, draws = self.specification, generator(seed), whole(draws, "draws", 1, MAX_NETWORKS)
         if (dyads := self.network.n_dyads) > MAX_DYADS:
             raise InputError(
                 f"A prior gives nearly complete networks, which are too slow to simulate with {dyads:,} dyads;"
@@ -260,7 +270,7 @@ class Model(Fittable[Fit]):
         )
 
     def __repr__(self) -> str:
-        options = {"taper": self.taper, "constraints": self.constraints, "offset": self._given.given_offset}
+        options = {"taper": self.taper, "constraints": self.constraints, "offset": self.stated.given_offset}
         given = "".join(f", {name}={value!r}" for name, value in options.items() if value is not None)
-        priors = pd.Series(self._given.prior.describe(), self._given.names, object).to_string()
+        priors = pd.Series(self.stated.prior.describe(), self.stated.names, object).to_string()
         return f"Model({self.formula!r}, {self.network!r}{given})\nPriors:\n{priors}"

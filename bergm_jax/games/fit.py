@@ -41,7 +41,7 @@ class GameFit(Fit):
         """
         rng, game = generator(seed), self.game
         check_phase(phase)
-        if self._specification.tau.any():
+        if self.specification.tau.any():
             raise InputError(
                 "A taper holds networks near the observed one, so a tapered fit says nothing about other equilibria."
                 " Fit the game without the taper, with gwesp or gwdegree in place of the terms that needed it."

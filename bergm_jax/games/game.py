@@ -133,15 +133,15 @@ class Game(Fittable[GameFit]):
         runs, sweeps = whole(runs, "runs", 1, 1_000_000), whole(sweeps, "sweeps", 1, 1_000_000)
         return anneal(self._stakes(theta), runs, sweeps, generator(seed))
 
-    def _problem(self, request: Request) -> Problem:
-        self._model._given.check_identified()  # none is dropped, since a counterfactual may need any utility
-        return self._model._problem(request)
+    def problem(self, request: Request) -> Problem:
+        self._model.stated.check_identified()  # none is dropped, since a counterfactual may need any utility
+        return self._model.problem(request)
 
-    def _result(self, draws: Draws) -> GameFit:
+    def fit_of(self, draws: Draws) -> GameFit:
         return GameFit(self, draws)
 
-    def _description(self) -> Description:
-        own = self._model._description().arguments
+    def description(self) -> Description:
+        own = self._model.description().arguments
         arguments: dict[str, Any] = {
             "formula": self.formula,
             "rule": {"name": self.rule.name, "table": self.rule.table},
@@ -150,10 +150,10 @@ class Game(Fittable[GameFit]):
         return Description("Game", arguments | {name: own[name] for name in ("network", "prior", "taper")})
 
     @classmethod
-    def _restored(cls, arguments: dict[str, Any]) -> Self:
+    def from_arguments(cls, arguments: dict[str, Any]) -> Self:
         return cls(arguments.pop("formula"), control=Rule.from_table(**arguments.pop("rule")), **arguments)
 
-    def _models(self) -> list[Model]:
+    def parts(self) -> list[Model]:
         return [self._model]
 
     def _stakes(self, theta: Any) -> Stakes:

@@ -1,6 +1,6 @@
 """Sampling a posterior, by the first method in the table that suits it and succeeds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from bergm_jax.errors import InputError
 from bergm_jax.infer.draws import Draws
@@ -16,16 +16,16 @@ def check_method(name: str) -> None:
     one_of(name, "method", ("auto", *(method.name for method in METHODS)))
 
 
-def sample_posterior(problem: Problem) -> Draws:
+def sample_posterior(problem: Problem, methods: Sequence[Method] = METHODS) -> Draws:
     """Checked draws. If they reach a phase that had not been weighed, they are made again."""
-    while problem.misses_a_phase(draws := _by_first_success(problem)):
+    while problem.misses_a_phase(draws := _by_first_success(problem, methods)):
         monitor.decide("start again", "the draws reached beyond the region that was searched for other phases")
     return problem.annotated(draws)
 
 
-def _by_first_success(problem: Problem) -> Draws:
+def _by_first_success(problem: Problem, methods: Sequence[Method]) -> Draws:
     failure = None
-    for method, reason in _candidates(problem):
+    for method, reason in _candidates(problem, methods):
         monitor.decide(f"try {method.name}", reason)
         try:
             return sample(method.name, method.sampler(problem), problem)
@@ -35,10 +35,10 @@ def _by_first_success(problem: Problem) -> Draws:
     raise failure
 
 
-def _candidates(problem: Problem) -> Iterator[tuple[Method, str]]:
+def _candidates(problem: Problem, methods: Sequence[Method]) -> Iterator[tuple[Method, str]]:
     """The methods to try, in order, each with the reason."""
     asked = problem.request.method
-    for method in METHODS:
+    for method in methods:
         if asked == method.name:
             if obstacle := method.obstacle(problem):
                 raise InputError(f'method="{asked}" {obstacle}. Use method="auto".')

@@ -13,12 +13,12 @@ from bergm_jax.infer.mcmc.langevin import Langevin
 from bergm_jax.infer.mcmc.nuts import exact_nuts
 from bergm_jax.infer.mcmc.single_exchange import SingleExchange
 from bergm_jax.infer.mcmc.surrogate_nuts import SurrogateNuts
-from bergm_jax.infer.mcmc.tuning import tune_exchange
+from bergm_jax.infer.mcmc.tuning import tune_exchange, tune_surrogate
 from bergm_jax.infer.problem import ImputationProblem, JointProblem, Problem, SingleProblem
 
 
 def _needs_sites(problem: Problem) -> str | None:
-    return None if isinstance(problem, JointProblem) else "cannot impute attributes"
+    return "cannot impute attributes" if isinstance(problem, ImputationProblem) else None
 
 
 class Method(NamedTuple):
@@ -38,13 +38,12 @@ class Method(NamedTuple):
     def sampler(self, problem: Problem) -> Sampler:
         if (own := self.build(problem)) is not None:
             return own
-        assert self.tune is not None and isinstance(problem, JointProblem)
-        return KernelSampler(self.tune(problem), problem.request)
+        assert self.tune is not None
+        return KernelSampler(self.tune(problem.jointly()), problem.request)
 
 
 def _build_nuts(problem: Problem) -> Sampler:
-    assert isinstance(problem, JointProblem)
-    return exact_nuts(problem) if isinstance(problem, SingleProblem) else SurrogateNuts(problem)
+    return exact_nuts(problem) if isinstance(problem, SingleProblem) else SurrogateNuts(problem.jointly())
 
 
 def _nuts_obstacle(problem: Problem) -> str | None:
@@ -61,20 +60,18 @@ def _nuts_merit(problem: Problem) -> str | None:
 
 
 def _build_simulated(problem: Problem) -> Sampler:
-    assert isinstance(problem, JointProblem)
-    return Independence(problem) if isinstance(problem, SingleProblem) else SurrogateNuts(problem)
+    return Independence(problem) if isinstance(problem, SingleProblem) else SurrogateNuts(problem.jointly())
 
 
 def _simulated_merit(problem: Problem) -> str | None:
     if not isinstance(problem, SingleProblem):
-        assert isinstance(problem, JointProblem)
-        is_apt = len(problem.sites) > 1 and not all(site.is_exact for site in problem.sites)
+        sites = problem.jointly().sites
+        is_apt = len(sites) > 1 and not all(site.is_exact for site in sites)
         return "each network's simulations serve all the draws" if is_apt else None
-    if problem.pilot.trace is None:
+    if not problem.pilot.is_one_chain:
         return "only umbrella windows reach every kind of network"
-    return (
-        f"with up to {MAX_COEFFICIENTS} coefficients, the same simulations serve all draws" * problem.is_small or None
-    )
+    reason = f"with up to {MAX_COEFFICIENTS} coefficients, the same simulations serve all draws"
+    return reason if problem.is_small else None
 
 
 def _build_langevin(problem: Problem) -> Sampler:
@@ -90,7 +87,7 @@ def _langevin_obstacle(problem: Problem) -> str | None:
 
 def _langevin_merit(problem: Problem) -> str | None:
     assert isinstance(problem, SingleProblem)
-    is_apt = not problem.is_small and problem.pilot.trace is not None
+    is_apt = not problem.is_small and problem.pilot.is_one_chain
     return "the cost of its draws does not grow with the number of coefficients" if is_apt else None
 
 
@@ -103,7 +100,7 @@ def _build_exchange(problem: Problem) -> Sampler | None:
 def _exchange_merit(problem: Problem) -> str | None:
     """With several networks it needs an auxiliary one for each at every step, which is too slow to try unasked."""
     if isinstance(problem, SingleProblem):
-        is_apt = problem.pilot.trace is not None
+        is_apt = problem.pilot.is_one_chain
     else:
         is_apt = not isinstance(problem, JointProblem) or len(problem.sites) == 1
     return "it needs no estimate of the likelihood" if is_apt else None
@@ -123,6 +120,7 @@ METHODS = [
         "The likelihood's normalising constant was estimated from {simulated_networks:,} simulated networks, pooled by"
         " multistate bridge sampling, and the posterior was sampled with that estimate. The effective sample sizes"
         " include the error of those simulations.",
+        tune=tune_surrogate,
         build=_build_simulated,
         merit=_simulated_merit,
     ),

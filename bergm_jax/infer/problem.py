@@ -1,25 +1,25 @@
 """What a posterior sampler is given. Every kind of model builds one of these, and brings no sampler of its own."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from bergm_jax.errors import InputError
 from bergm_jax.infer.approximation.importance import moments
 from bergm_jax.infer.coordinates.joint import Frame, Joint, OneNetwork
 from bergm_jax.infer.coordinates.taper import EstimatedTaper
 from bergm_jax.infer.coordinates.target import Target, Warp
-from bergm_jax.infer.coordinates.warps import FEW_DIMENSIONS, Conditional, Stretch
+from bergm_jax.infer.coordinates.warps import Conditional, Stretch, has_ridge
 from bergm_jax.infer.draws import Draws, thinned
 from bergm_jax.infer.estimate.taper import interpret
-from bergm_jax.infer.likelihood.site import Plan, Site, check_supported
+from bergm_jax.infer.likelihood.site import Plan, Site
 from bergm_jax.infer.likelihood.surrogate import MAX_COEFFICIENTS, Assessment, grow
 from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
 from bergm_jax.infer.notes import annotated
 from bergm_jax.infer.pilot.mode import pseudo_mode
-from bergm_jax.infer.pilot.regime import Pilot, prepare
+from bergm_jax.infer.pilot.regime import Pilot, Regime, prepare
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import DEFAULT_R, R_RANGE, rescaled
 from bergm_jax.model.unknowns import Unknowns
@@ -65,6 +65,10 @@ class Problem:
         """What the draws must achieve, the hardest first."""
         yield Goal(self.names, draws.reported, draws.shared_ess, self.request.ess)
 
+    def jointly(self) -> "JointProblem":
+        """As observed networks and a map to their parameters, which is all that a `Kernel` needs."""
+        raise NotImplementedError
+
     def misses_a_phase(self, draws: Draws) -> bool:
         """Seek other phases as far out as these draws. If one cuts some of them off, they must be made again."""
         return False
@@ -83,12 +87,15 @@ class JointProblem(Problem):
         super().__init__(request, names)
         self.joint, self.sites, self.start = joint, sites, start
 
+    def jointly(self) -> "JointProblem":
+        return self
+
     def begin(self, plan: Plan) -> tuple[Joint, Frame]:
         """First coordinates, and a first guess at the posterior's place and scale in them."""
         return self.joint, Frame.unit(self.start)
 
 
-class SingleProblem(JointProblem):
+class SingleProblem(Problem):
     """One network under its model's own prior. That can be evaluated in NumPy, so the quickest methods compile little.
 
     Its pilot and its simulations are made when a method first asks for them, and the next method finds them here.
@@ -96,38 +103,35 @@ class SingleProblem(JointProblem):
 
     def __init__(self, request: Request, model: Specification) -> None:
         self.is_estimated = model.taper is not None and model.taper.is_estimated
-        Problem.__init__(self, request, model.names + ["r"] * self.is_estimated)
-        self.model, self.joint = model, OneNetwork(model.prior)
+        super().__init__(request, model.names + ["r"] * self.is_estimated)
+        self.model, self.is_small = model, len(model.names) <= MAX_COEFFICIENTS
         self.build: Build = Simulator  # of its network chains
-        self.is_small = len(model.names) <= MAX_COEFFICIENTS
+        self.prepared: Pilot | None = None
         self.assessment: Assessment | None = None
 
-    @cached_property
-    def sites(self) -> Sequence[Site]:  # type: ignore[override]
-        check_supported(self.model, f'method="{self.request.method}"')
-        return [Site("", self.model, self.request.rng)]
+    def jointly(self) -> JointProblem:
+        model, request = self.model, self.request
+        if self.is_estimated:
+            raise InputError(f'method="{request.method}" cannot sample r. Fit the model\'s at_estimated_r with it.')
+        site, start = Site("", model, request.rng), pseudo_mode(model, model.prior).centre
+        return JointProblem(request, self.names, OneNetwork(model.prior), [site], start)
 
-    @cached_property
-    def start(self) -> np.ndarray:  # type: ignore[override]
-        return pseudo_mode(self.model, self.model.prior).centre
-
-    @cached_property
+    @property
     def pilot(self) -> Pilot:
-        weakest = (DEFAULT_R / R_RANGE[1]) ** 2 if self.is_estimated else 1
-        pilot = prepare(self.model, self.model.prior, self.request.rng, weakest, self.build, self.request.ess)
-        monitor.decide(*pilot.finding())
-        return pilot
+        if self.prepared is None:
+            weakest, (rng, ess, *_) = (DEFAULT_R / R_RANGE[1]) ** 2 if self.is_estimated else 1, self.request
+            self.prepared = prepare(self.model, self.model.prior, rng, weakest, self.build, ess)
+            monitor.decide(*self.prepared.finding())
+        return self.prepared
 
     def target(self, stretches: bool = False) -> Target:
         """The coefficients, in coordinates that suit their posterior. It `stretches` those bounded on one side only."""
         model, pilot = self.model, self.pilot
-        stretch = Stretch.around(model, moments(pilot.points))
-        warps: list[Warp] = [stretch] * stretches
-        is_fixed = (stretch.scale != 0) & stretches
-        # Straightening rests on a normal likelihood, which data on a boundary lack. A mixture then does better unaided.
-        is_unaided = stretch.scale.any() and not stretches and len(model.names) <= FEW_DIMENSIONS
-        if model.mapping.curves and not is_unaided:
+        stretch = Stretch.around(model, moments(pilot.points)) if stretches else None
+        warps: list[Warp] = [] if stretch is None else [stretch]
+        if has_ridge(model):
             centre, (eta, likelihood) = pilot.mode.posterior.centre, pilot.mode.likelihood
+            is_fixed = np.False_ if stretch is None else stretch.scale != 0
             warps.insert(0, Conditional.around(model.prior, model.mapping, centre, eta, likelihood, is_fixed))
         return Target.of(model, *warps)
 
@@ -146,12 +150,12 @@ class SingleProblem(JointProblem):
         """As much of a simulated likelihood as is of use to a sampler that simulates afresh for every draw."""
         if self.assessment is None and self.is_estimated:
             self.simulate(_TABLE_MARGIN * self.request.ess, only_table=True)
-        elif self.assessment is None and (self.is_small or self.pilot.phases is not None):
+        elif self.assessment is None and (self.is_small or self.pilot.regime is Regime.CUT_OFF):
             self.simulate(_GUIDING_ESS, _GUIDING_NETWORKS * self.is_small)
         return self.assessment
 
     def misses_a_phase(self, draws: Draws) -> bool:
-        if "pilot" not in vars(self) or not self.pilot.cover(self.model.natural(*thinned(self.model, draws, _COVERED))):
+        if self.prepared is None or not self.pilot.cover(self.model.natural(*thinned(self.model, draws, _COVERED))):
             return False
         self.assessment = None
         return True
@@ -159,15 +163,16 @@ class SingleProblem(JointProblem):
     def annotated(self, draws: Draws) -> Draws:
         model = self.model
         if not model.tau.any():
-            return annotated(model, draws, vars(self).get("pilot"))
+            return annotated(model, draws, self.prepared)
         theta = draws.variables["theta"].mean((0, 1))
         tau = rescaled(model, draws.variables["r"].mean()) if self.is_estimated else model.tau
         mbar = self.assessment.surrogate.mbar if self.assessment else self._mbar_at(model.natural(theta))
         return annotated(model, draws, self.pilot)._replace(tapering=interpret(model, mbar, theta, tau))
 
     def _mbar_at(self, natural: np.ndarray) -> MbarSample:
-        if (trace := self.pilot.trace) is None:
+        if not self.pilot.is_one_chain:
             return self.simulate(_GUIDING_ESS).surrogate.mbar
+        trace = self.pilot.trace
         excess = self.pilot.simulator.run(trace.states, natural, int(trace.time), _TAPER_NETWORKS).excess
         return MbarSample([Batch(np.tile(natural, (len(excess), 1, 1)), excess[:, None])])
 

@@ -11,11 +11,11 @@ from jaxtyping import Array, Bool, Float
 from bergm_jax.errors import InputError, suggest
 from bergm_jax.graph import Graph, Node
 from bergm_jax.graph.xla import total
-from bergm_jax.model.density import Numbers, namespace, natural
+from bergm_jax.model.density import Natural, Statistics, Theta, namespace, natural
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.identification import listing
 from bergm_jax.terms import Block, Term
-from bergm_jax.terms.geometric import geometric_weights
+from bergm_jax.terms.geometric import geometric_weights, weights_and_slopes
 from bergm_jax.terms.term import coefficient_names
 
 INFINITE = 200.0  # a coefficient that stands for an infinite one: no chain ever makes a move that costs so much
@@ -37,14 +37,14 @@ class Coefficients(eqx.Module):
     centre: Float[np.ndarray, " statistics"]
     curves: tuple[Curved, ...] = ()
 
-    def eta(self, theta: Numbers) -> Numbers:
+    def eta(self, theta: Theta) -> Statistics:
         eta = theta @ self.linear + self.offset
         for curve in self.curves:
             weights = geometric_weights(curve.counts, (theta @ curve.decay)[..., None])
             eta = eta + (theta @ curve.coefficient)[..., None] * weights
         return eta
 
-    def natural(self, theta: Numbers, tau: Numbers) -> Numbers:
+    def natural(self, theta: Theta, tau: Statistics) -> Natural:
         """Up to a constant, a taper about `centre` is one about 0 and a shift in η."""
         return natural(self.eta(theta) + 2 * tau * self.centre, tau)
 
@@ -57,13 +57,14 @@ class Coefficients(eqx.Module):
         return Coefficients(self.linear[kept], self.offset, self.centre, tuple(curves))
 
     def jacobian(self, theta: np.ndarray) -> Float[np.ndarray, "coefficients statistics"]:
-        if not self.curves:
-            return self.linear
-        steps = 1e-5 * np.eye(len(theta))
-        return (self.eta(theta + steps) - self.eta(theta - steps)) / 2e-5
+        jacobian = self.linear
+        for coefficient, decay, counts in self.curves:
+            weights, slopes = weights_and_slopes(counts, theta @ decay)
+            jacobian = jacobian + np.outer(coefficient, weights) + (theta @ coefficient) * np.outer(decay, slopes)
+        return jacobian
 
     def pull_back(
-        self, function: Callable[[np.ndarray], Quadratic], tau: Numbers = 0.0
+        self, function: Callable[[np.ndarray], Quadratic], tau: Statistics = 0.0
     ) -> Callable[[np.ndarray], Quadratic]:
         """A function of η, the first half of `natural`, as one of θ, with Fisher's information as its curvature."""
 

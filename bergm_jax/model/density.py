@@ -12,8 +12,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
-Numbers = Any  # a NumPy or a JAX array
+# A NumPy or a JAX array, to be given a shape. As a union it would need a cast wherever one function serves both.
+Numbers = Any
+type Statistics = Float[Numbers, "*points statistics"]
+type Natural = Float[Numbers, "*points natural"]
+type Theta = Float[Numbers, "*points coefficients"]
+type Position = Float[Numbers, "*points dimensions"]
+type LogValue = Float[Numbers, "*points"]
 NORMAL_KURTOSIS, KURTOSIS_SD = 3.0, 0.6
 NOTHING = -1e30  # the log weight of padding; −inf would make gradients NaN
 
@@ -23,40 +30,40 @@ def namespace(*arrays: Any) -> ModuleType:
     return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
 
 
-def taper_terms(tau: Numbers, excess: Numbers) -> Numbers:
+def taper_terms(tau: Statistics, excess: Statistics) -> Statistics:
     """Each statistic's share of the log taper, −τ (g − m)²."""
     return -tau * excess**2
 
 
-def log_taper(tau: Numbers, statistics: Numbers, centre: Numbers = 0.0) -> Numbers:
+def log_taper(tau: Statistics, statistics: Statistics, centre: Float[Numbers, " statistics"] = 0.0) -> LogValue:
     """The taper's term in the log density, −Σ τ (g − m)², over the last axis."""
     return taper_terms(tau, statistics - centre).sum(-1)
 
 
-def log_ratio(eta: Numbers, tau: Numbers, excess: Numbers, change: Numbers) -> Numbers:
+def log_ratio(eta: Statistics, tau: Statistics, excess: Statistics, change: Statistics) -> Statistics:
     """Each statistic's share of the rise in the log density, when `change` is added to `excess`."""
     return (eta - tau * (2 * excess + change)) * change
 
 
-def features(excess: Numbers) -> Numbers:
+def features(excess: Statistics) -> Natural:
     """The sufficient statistics whose natural parameters are η followed by τ."""
     return namespace(excess).concatenate([excess, taper_terms(1.0, excess)], axis=-1)
 
 
-def natural(eta: Numbers, tau: Numbers) -> Numbers:
+def natural(eta: Statistics, tau: Statistics) -> Natural:
     """η followed by τ."""
     xp = namespace(eta, tau)
     return xp.concatenate(xp.broadcast_arrays(eta, tau), axis=-1)
 
 
-def log_sum_exp(x: Numbers) -> Numbers:
+def log_sum_exp(x: Float[Numbers, "... terms"]) -> LogValue:
     """Over the last axis."""
     xp = namespace(x)
     top = x.max(-1)
     return top + xp.log(xp.exp(x - top[..., None]).sum(-1))
 
 
-def kurtosis(statistics: Numbers, log_weights: Numbers) -> Numbers:
+def kurtosis(statistics: Statistics, log_weights: Float[Numbers, " networks"]) -> Statistics:
     """Of each column of `statistics`, whose rows have these unnormalised log weights. A constant counts as normal."""
     xp = namespace(statistics, log_weights)
     weights = xp.exp(log_weights - log_sum_exp(log_weights))
@@ -66,7 +73,9 @@ def kurtosis(statistics: Numbers, log_weights: Numbers) -> Numbers:
     return xp.where(varies, weights @ squares**2 / xp.where(varies, variance, 1) ** 2, NORMAL_KURTOSIS)
 
 
-def kurtosis_penalty(eta: Numbers, tau: Numbers, excess: Numbers, log_weights: Numbers = 0.0) -> Numbers:
+def kurtosis_penalty(
+    eta: Statistics, tau: Statistics, excess: Statistics, log_weights: Float[Numbers, " networks"] = 0.0
+) -> Float[Numbers, ""]:
     """Handcock's penalty ½ mean(((K − 3) / 0.6)²) over the tapered statistics' kurtoses K. Subtract it.
 
     `excess` holds g(y) − m for simulated networks, one in each row. If they were simulated at (η₀, τ₀), their

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
-from bergm_jax.model.density import Numbers, log_sum_exp, namespace
+from bergm_jax.model.density import LogValue, Numbers, Theta, log_sum_exp, namespace
 from bergm_jax.model.statistics import Terms, all_dyads, toggle_changes
 from bergm_jax.model.survey import Weighted
 from bergm_jax.network import Network
@@ -28,13 +28,13 @@ class Factorised(NamedTuple):
     alternatives: Float[np.ndarray, "factors alternatives statistics"]  # how each would change the statistics
     counts: Float[np.ndarray, " factors"]
     signs: Float[np.ndarray, " factors"]  # 1 where the first alternative adds a tie, -1 where it removes one
-    offset: Numbers = 0.0  # added to each alternative's log-odds
+    offset: Float[Numbers, "factors alternatives"] = 0.0  # added to each alternative's log-odds
 
-    def _odds(self, theta: Numbers) -> tuple[Numbers, Numbers]:
+    def _odds(self, theta: Theta) -> tuple[Float[Numbers, "factors alternatives"], Float[Numbers, " factors"]]:
         odds = self.alternatives @ theta + self.offset
         return odds, namespace(odds).logaddexp(0, log_sum_exp(odds))
 
-    def log_likelihood(self, theta: Numbers) -> Numbers:
+    def log_likelihood(self, theta: Theta) -> LogValue:
         return -self.counts @ self._odds(theta)[1]
 
     def expand(self, theta: np.ndarray) -> Quadratic:

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 
 from bergm_jax.errors import InputError, suggest
 from bergm_jax.graph.xla import copied, doubled, host
-from bergm_jax.model.density import Numbers, namespace
+from bergm_jax.model.density import LogValue, Position, Theta, namespace
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.families import in_words
 from bergm_jax.options import by_label
@@ -37,7 +37,7 @@ class Prior(eqx.Module):
     def flat(cls, size: int) -> "Prior":
         return cls(np.zeros((0, size)), np.zeros(()))
 
-    def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
+    def evaluate(self, z: Position) -> tuple[Theta, LogValue]:
         """The coefficients at `z`, and the log density of `z`. Leading axes are batch axes."""
         if self.distributions and namespace(z) is np:
             return self._on_host(z)
@@ -116,7 +116,7 @@ def _evaluate(prior: Prior, z: Array) -> tuple[Array, Array]:
 
 
 @eqx.filter_jit
-def derivatives(prior: Any, z: Numbers) -> tuple:
+def derivatives(prior: Any, z: Position) -> tuple:
     """What `prior.evaluate` gives at `z`, its Jacobians, and the log density's Hessian."""
     return prior.evaluate(z), jax.jacfwd(prior.evaluate)(z), jax.hessian(lambda z: prior.evaluate(z)[1])(z)
 

@@ -18,7 +18,7 @@ from bergm_jax.model.coefficients import (
     with_summary,
 )
 from bergm_jax.model.constraint_text import build_constraints
-from bergm_jax.model.density import Numbers
+from bergm_jax.model.density import Natural, Statistics, Theta
 from bergm_jax.model.factorised import Factorised, by_pair, by_tie
 from bergm_jax.model.formula import build_blocks
 from bergm_jax.model.identification import check_identified, listing, unvarying
@@ -107,7 +107,7 @@ class Specification:
             raise InputError(f"Give the coefficient of {listing(missing)} with Model(..., offset=[...]).")
         return self._mapping
 
-    def natural(self, theta: Numbers, tau: Numbers | None = None) -> Numbers:
+    def natural(self, theta: Theta, tau: Statistics | None = None) -> Natural:
         """The natural parameters at `theta`, under the model's own taper or under `tau`. Leading axes are kept."""
         return self.mapping.natural(theta, self.tau if tau is None else tau)
 

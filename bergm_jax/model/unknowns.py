@@ -1,6 +1,5 @@
 """Blank node attributes, and how the user says that they are distributed."""
 
-import dataclasses
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -70,7 +69,8 @@ class Unknowns:
         for (name, node), value in zip(self.cells, self.values(blanks), strict=True):
             columns[name][node] = value
         ordered = {name: self._nodes[name].dtype for name in columns if self._nodes[name].dtype == "category"}
-        return dataclasses.replace(self._network, _nodes=self._nodes.assign(**columns).astype(ordered))
+        nodes, own = self._nodes.assign(**columns).astype(ordered), self._network
+        return Network(nodes, own.ties, own.missing, own.directed, own.first_mode, dict(own.relations))
 
 
 class _Choices(NamedTuple):

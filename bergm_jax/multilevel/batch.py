@@ -33,9 +33,7 @@ class BatchFit(ByNetwork[Fit]):
 
     @property
     def notes(self) -> list[str]:
-        dropped = [
-            f"{name}: {note}" for name, fit in self.items() for note in dropped_notes(fit._specification.dropped)
-        ]
+        dropped = [f"{name}: {note}" for name, fit in self.items() for note in dropped_notes(fit.specification.dropped)]
         return [*map(self._absent, self.failures), *dropped]
 
 
@@ -104,16 +102,16 @@ class _Batched(Fittable[Fit]):
     def __init__(self, model: Model, executor: BatchExecutor) -> None:
         self._model, self._executor = model, executor
 
-    def _problem(self, request: Request) -> Problem:
-        if isinstance(problem := self._model._problem(request), SingleProblem):
+    def problem(self, request: Request) -> Problem:
+        if isinstance(problem := self._model.problem(request), SingleProblem):
             problem.build = self._executor.simulator
         return problem
 
-    def _result(self, draws: Draws) -> Fit:
-        return self._model._result(draws)
+    def fit_of(self, draws: Draws) -> Fit:
+        return self._model.fit_of(draws)
 
-    def _description(self) -> Description:
-        return self._model._description()
+    def description(self) -> Description:
+        return self._model.description()
 
-    def _models(self) -> list[Model]:
+    def parts(self) -> list[Model]:
         return [self._model]

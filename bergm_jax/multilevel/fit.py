@@ -58,10 +58,10 @@ class MultilevelFit(Kept):
         fits: dict[str, Fit] = {}
         for n, (name, model) in enumerate(self.model.models.items()):
             own = self.model._columns(model)
-            shared = None if self._draws.site_ess is None else self._draws.site_ess[n, own]
-            variables = {"theta": self._draws.variables["theta"][:, :, n, own]}
+            shared = None if self.draws.site_ess is None else self.draws.site_ess[n, own]
+            variables = {"theta": self.draws.variables["theta"][:, :, n, own]}
             fits[name] = PartialFit(
-                model, self._draws._replace(variables=variables, shared_ess=shared, notes=()), is_part=True
+                model, self.draws._replace(variables=variables, shared_ess=shared, notes=()), is_part=True
             )
         return ByNetwork(fits, "Posterior of each network's coefficients")
 
@@ -101,7 +101,7 @@ class MultilevelFit(Kept):
         return pd.concat(tables, names=["groups"])
 
     def _population(self) -> np.ndarray:
-        return np.concatenate(self._draws.variables["population"])
+        return np.concatenate(self.draws.variables["population"])
 
     def new_coefficients(
         self,
@@ -147,7 +147,7 @@ class MultilevelFit(Kept):
             raise InputError("A taper is centred on observed statistics, so it cannot predict. Use new_coefficients.")
         coefficients, rng = self.new_coefficients(network, covariates, seed, draws=draws), generator(seed).spawn(1)[0]
         with working():
-            model = self.model._model(network)._specification
+            model = self.model._model(network).specification
             return Simulation.of(model, at_each(model, model.natural(coefficients[model.names].to_numpy()), rng, phase))
 
     def _layout(self) -> Layout:
@@ -163,7 +163,7 @@ class MultilevelFit(Kept):
         sentence = varying if model.varying else "The networks share their coefficients."
         if len(shown) < len(model.networks):
             sentence += f" Effects and checks are shown for the {len(shown)} networks with the most ties."
-        models = {name: each._specification for name, each in model.models.items()}
+        models = {name: each.specification for name, each in model.models.items()}
         checks = dict(self.gof(seed, networks=shown))
         return Contents(model.formula, models, model._priors(), self.effects(seed, networks=shown), checks, sentence)
 

@@ -53,7 +53,8 @@ class MultilevelModel(Fittable[MultilevelFit]):
         correlated: Estimate the correlations between the varying coefficients.
         prior: NumPyro distributions by parameter name, such as "mu.edges", "sigma.edges" or "triangle". The defaults
             are those of `Model`, and HalfNormal(1) for a standard deviation.
-        taper: A `Taper`, centred on each network's own statistics.
+        taper: A `Taper`, centred on each network's own statistics; or a dict of them by network. With "estimate", each
+            network's r is that of its own `Model`, and is then held.
         constraints: As for `Model`, for every network.
         offset: As for `Model`, for every network.
     """
@@ -70,7 +71,7 @@ class MultilevelModel(Fittable[MultilevelFit]):
         size_offset: bool = False,
         correlated: bool = False,
         prior: Mapping[str, Any] | None = None,
-        taper: Taper | None = None,
+        taper: Taper | Mapping[Any, Taper] | None = None,
         constraints: str | None = None,
         offset: Any = None,
     ) -> None:
@@ -79,13 +80,15 @@ class MultilevelModel(Fittable[MultilevelFit]):
         self._agreement = Agreement(formula, list(self.networks.values()))
         self.names = self._agreement.names
         self._options: dict[str, Any] = {
-            "taper": taper,
             "constraints": constraints,
             "offset": copy.deepcopy(by_label(offset) or offset),
         }
+        tapers = by_name(taper, Taper, "tapers") if isinstance(taper, Mapping) else dict.fromkeys(self.networks, taper)
+        if odd := sorted(tapers.keys() ^ self.networks.keys()):
+            raise InputError(f"A dict of tapers needs one for each network and no other. Check {listing(odd)}.")
         with working():
-            self.models = {name: self._model(network, name) for name, network in self.networks.items()}
-        self.decays = next(iter(self.models.values()))._specification.decays
+            self.models = {name: self._model(network, name, tapers[name]) for name, network in self.networks.items()}
+        self.decays = next(iter(self.models.values())).specification.decays
         linear = [name for name in self.names if name not in self.decays]
         self.varying = chosen_names(varying, linear, "varying")
         self.data = network_table(data, self.networks)
@@ -97,15 +100,17 @@ class MultilevelModel(Fittable[MultilevelFit]):
         self._given |= {"size_offset": size_offset, "correlated": correlated}
         with working():
             self._prior = self._build_prior(prior)
+        if any(each is not None and each.is_estimated for each in tapers.values()):
+            self.models = dict(side_by_side(_at_estimated_r, self.models.items()))
 
-    def _model(self, network: Network, name: str = "") -> Model:
+    def _model(self, network: Network, name: str = "", taper: Taper | None = None) -> Model:
         with naming(name):
-            model = Model(self._agreement.formula(network), network, **self._options)
-            check_supported(model._specification, "MultilevelModel")
+            model = Model(self._agreement.formula(network), network, taper=taper, **self._options)
+            check_supported(model.specification, "MultilevelModel")
         return model
 
     def _columns(self, model: Model) -> list[int]:
-        return [self.names.index(name) for name in model._specification.names]
+        return [self.names.index(name) for name in model.specification.names]
 
     @property
     def observed(self) -> pd.DataFrame:
@@ -117,12 +122,12 @@ class MultilevelModel(Fittable[MultilevelFit]):
         """The mean and sd over all dyads of each numeric covariate term; 0 and 1 for other terms."""
         sums = np.zeros((3, len(self.names)))
         for model in self.models.values():
-            blocks = model._specification.blocks
+            blocks = model.specification.blocks
             if any(numeric := [block.covariate for block in blocks for _ in block.names]):
-                table = model._specification.free_dyads
+                table = model.specification.free_dyads
                 values = table.rows() * table.signs[:, None]
                 moments = [numeric * (table.counts @ values**power) for power in range(3)]
-                sums[:, self._columns(model)] += moments @ model._specification.mapping.linear.T
+                sums[:, self._columns(model)] += moments @ model.specification.mapping.linear.T
         mean, square = sums[1:] / np.maximum(sums[0], 1)
         spread = np.sqrt(np.maximum(square - mean**2, 0))
         return mean, np.where(spread > 1e-7 * np.abs(mean), spread, 1)
@@ -146,7 +151,7 @@ class MultilevelModel(Fittable[MultilevelFit]):
         rng, rows = np.random.default_rng(0), []
         for is_observed in (True, False, False, False):
             for model, matrix in zip(self.models.values(), self._matrix, strict=True):
-                specification = model._specification
+                specification = model.specification
                 if is_observed or specification.constraints.is_rigid:
                     changes = specification.pseudo_likelihood.rows()
                 else:
@@ -174,37 +179,44 @@ class MultilevelModel(Fittable[MultilevelFit]):
             pairs=len(self.parameters) - self._matrix.shape[2] - len(self.varying),
         )
 
-    def _problem(self, request: Request) -> MultilevelProblem:
+    def problem(self, request: Request) -> MultilevelProblem:
         self._check_identified()
         monitor.stage("preparing the networks")
         jobs = zip(self.models.items(), request.rng.spawn(len(self.models)), strict=True)
         sites = side_by_side(
-            lambda job: Site(job[0][0], job[0][1]._specification, job[1], exact=request.allows_exact), jobs
+            lambda job: Site(job[0][0], job[0][1].specification, job[1], exact=request.allows_exact), jobs
         )
         notes = partial(self._notes, sites=sites)
         return MultilevelProblem(request, self.parameters, self.names, self._population(), sites, notes)
 
-    def _result(self, draws: Draws) -> MultilevelFit:
+    def fit_of(self, draws: Draws) -> MultilevelFit:
         return MultilevelFit(self, draws)
 
-    def _description(self) -> Description:
-        arguments = {"formula": self.formula, "networks": self.networks, "varying": self.varying, "data": self.data}
+    def description(self) -> Description:
+        arguments: dict[str, Any] = {
+            "formula": self.formula,
+            "networks": self.networks,
+            "varying": self.varying,
+            "data": self.data,
+        }
+        is_shared = all(model.taper is self.taper for model in self.models.values())
+        arguments["taper"] = self.taper if is_shared else {name: model.taper for name, model in self.models.items()}
         return Description("MultilevelModel", arguments | self._given | self._options)
 
-    def _models(self) -> list[Model]:
+    def parts(self) -> list[Model]:
         return list(self.models.values())
 
     def _notes(self, draws: Draws, sites: list[Site]) -> tuple[str, ...]:
         rows, is_dependent, size = [], np.zeros(len(self.names), bool), self._matrix.shape[2]
         for model, matrix in zip(self.models.values(), self._matrix, strict=True):
-            own, jacobian = model._specification, model._specification.mapping.jacobian(model._specification.start)
+            own, jacobian = model.specification, model.specification.mapping.jacobian(model.specification.start)
             rows.append(own.pseudo_likelihood.rows() @ jacobian.T @ matrix[self._columns(model)])
             is_dependent[self._columns(model)] |= jacobian[:, own.dependent].any(1)
         means = np.concatenate(draws.variables["population"])[:, :size]
         notes = prior_bound(np.concatenate(rows), means, self.parameters[:size], ~is_dependent[self._design.terms])
         if cut := {site.name: note for site in sites if site.pilot for note in cut_off(site.pilot)}:
             first, *others = cut
-            notes.append(f"Network {first}: {cut[first]}" + f" So it is in {listing(others)}." * bool(others))
+            notes.append(f"Network {first}: {cut[first]}" + (f" So it is in {listing(others)}." if others else ""))
         return tuple(notes)
 
     def _priors(self) -> dict[str, str]:
@@ -215,6 +227,11 @@ class MultilevelModel(Fittable[MultilevelFit]):
         return (
             f"MultilevelModel({self.formula!r}, {len(sizes)} networks of {sizes.min()} to {sizes.max()} nodes)\n{table}"
         )
+
+
+def _at_estimated_r(job: tuple[str, Model]) -> tuple[str, Model]:
+    with naming(job[0]):
+        return job[0], job[1].at_estimated_r
 
 
 def _check_alike(networks: dict[str, Network]) -> None:

@@ -55,7 +55,7 @@ class NodeEffectsModel(Fittable["NodeEffectsFit"]):
             a directed one. By default all that suit it.
         prior: NumPyro distributions by coefficient name, or for "sigma.sociality" and the like, whose default is
             HalfNormal(1).
-        taper: As for `Model`.
+        taper: As for `Model`. An estimated r is that of the model without node effects, and is then held.
         constraints: As for `Model`.
         offset: As for `Model`.
     """
@@ -81,39 +81,42 @@ class NodeEffectsModel(Fittable["NodeEffectsFit"]):
             spread_names(self.effects, False),
         )
         own = {name: each for name, each in priors.items() if name not in scales}
-        self._fixed = Model(formula, network, prior=own or None, constraints=constraints, offset=offset)._given
+        options: dict[str, Any] = {"prior": own or None, "constraints": constraints, "offset": offset}
+        self._fixed = Model(formula, network, **options).stated
         if "edges" not in self._fixed.names:
             raise InputError("Node effects vary about the coefficient of edges. Add edges to the formula.")
         self.parameters = [*self._fixed.names, *spread_names(self.effects, True)]
         self._spread = build_prior({name: priors[name] for name in scales}, scales, *np.ones((2, len(scales))))
+        if isinstance(taper, Taper) and taper.is_estimated:
+            taper = Model(formula, network, taper=taper, **options).at_estimated_r.taper
         # On a line of their own, the added terms are safe from a comment that ends the formula.
         whole_formula = formula + "\n" + "".join(f" + {each}(nodes=TRUE)" for each in self.effects)
         self.model = Model(whole_formula, network, taper=taper, constraints=constraints, offset=offset)
-        check_supported(self.model._given, "NodeEffectsModel")
+        check_supported(self.model.stated, "NodeEffectsModel")
         self._prior = frozen(prior)
 
     def fit(self, seed: int | None = None, *, ess: float = 400, **options: Any) -> "NodeEffectsFit":
         """The posterior of the coefficients, the sds and the effects. The options are those of `Model.fit`."""
         return super().fit(seed, ess=ess, **options)
 
-    def _problem(self, request: Request) -> JointProblem:
+    def problem(self, request: Request) -> JointProblem:
         fixed, size = self._fixed, len(self._fixed.names)
         fixed.check_identified()
         joint = _Effects(fixed.prior, self._spread, (size, len(self.effects), len(self.effects) - 1))
-        site = Site("", self.model._specification, request.rng.spawn(1)[0], exact=request.allows_exact)
+        site = Site("", self.model.specification, request.rng.spawn(1)[0], exact=request.allows_exact)
         return JointProblem(request, self.parameters, joint, [site], np.zeros(len(self.parameters) + site.size - size))
 
-    def _result(self, draws: Draws) -> "NodeEffectsFit":
+    def fit_of(self, draws: Draws) -> "NodeEffectsFit":
         return NodeEffectsFit(self, draws)
 
-    def _description(self) -> Description:
-        own = self.model._description().arguments
+    def description(self) -> Description:
+        own = self.model.description().arguments
         arguments = {"formula": self.formula, "effects": self.effects, "prior": self._prior}
         return Description(
             "NodeEffectsModel", arguments | {k: own[k] for k in ("network", "taper", "constraints", "offset")}
         )
 
-    def _models(self) -> list[Model]:
+    def parts(self) -> list[Model]:
         return [self.model]
 
 
@@ -125,26 +128,26 @@ class NodeEffectsFit(Fit):
 
     def __init__(self, model: NodeEffectsModel, draws: Draws) -> None:
         super().__init__(model.model, draws, model, is_part=True)
-        self._owner, self._names, self._size = model, model.parameters, len(model._fixed.names)
+        self._owner, self.parameters, self._size = model, model.parameters, len(model._fixed.names)
 
     def evidence(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("There is no evidence for a fit with node effects. Compare such models by their gof().")
 
     def nodes(self) -> pd.DataFrame:
         """Each node's effects."""
-        effects, names = self._draws.variables["theta"][..., self._size :], self._specification.names[self._size :]
-        shared = self._draws.shared_ess
+        effects, names = self.draws.variables["theta"][..., self._size :], self.specification.names[self._size :]
+        shared = self.draws.shared_ess
         table = summary_table(effects, names, None if shared is None else shared.min(keepdims=True))
         levels = [self._owner.effects, self.model.network.nodes.index]
         return table.set_axis(pd.MultiIndex.from_product(levels, names=["effect", "node"]))
 
     def _layout(self) -> Layout:
         observed, coords, dims = super()._layout()
-        return Layout(observed, coords | {"parameter": self._names}, dims | {"population": ["parameter"]})
+        return Layout(observed, coords | {"parameter": self.parameters}, dims | {"population": ["parameter"]})
 
     def _to_idata(self) -> "DataTree":
         idata = super()._to_idata()
-        for name in self._names[self._size :]:
+        for name in self.parameters[self._size :]:
             idata["posterior"][name] = idata["posterior"]["population"].sel(parameter=name, drop=True)
         return idata
 
@@ -153,8 +156,8 @@ class NodeEffectsFit(Fit):
         priors = [*owner._fixed.prior.describe(), *owner._spread.describe(), CORRELATION_PRIOR]
         return contents._replace(
             formula=owner.formula,
-            priors=dict(zip(self._names, priors, strict=False)),
-            effects=contents.effects.filter(self._names, axis=0),
+            priors=dict(zip(self.parameters, priors, strict=False)),
+            effects=contents.effects.filter(self.parameters, axis=0),
             sentence=f"Each node has normally distributed {' and '.join(owner.effects)} effects.",
         )
 

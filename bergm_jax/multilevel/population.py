@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from bergm_jax.infer.coordinates.joint import Joint, Point
-from bergm_jax.infer.normaliser.table import Table, combination
+from bergm_jax.infer.normaliser.table import Tabulated, combination
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.prior import Prior
 from bergm_jax.multilevel.spread import correlation_root
@@ -54,7 +54,7 @@ class Population(Joint):
         recorded = {"population": jnp.concatenate([values, correlations]), "theta": theta}
         return Point(jnp.take_along_axis(theta, self.columns, axis=1), log_density + log_lkj, recorded)
 
-    def refined(self, tables: Sequence[Table], draws: np.ndarray) -> Self:
+    def refined(self, tables: Sequence[Tabulated], draws: np.ndarray) -> Self:
         linear, information = np.zeros(self.linear.shape), np.zeros(self.information.shape)
         for n, table in enumerate(tables):
             own, points = self.columns[n, : table.width], draws[:, n, : table.width].astype(float)

@@ -53,7 +53,7 @@ def exchange_algorithm(
 
     if not isinstance(model, Model):
         raise InputError(f"exchange_algorithm takes a bergm_jax.Model; not a {type(model).__name__}.")
-    specification, rng = model._specification, generator(seed)
+    rng, specification = generator(seed), model.at_estimated_r.specification
     check_supported(specification, "exchange_algorithm")
 
     with working():

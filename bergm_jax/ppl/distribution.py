@@ -62,8 +62,8 @@ class ERGM(Distribution):
         check_phase(phase)
         self.phase = phase
         self.steps = None if steps is None else whole(steps, "steps", 1, 2**31 - 1)
-        self.theta = _vector(theta, self.models[0]._specification.names, "theta")
-        statistics = self.models[0]._specification.statistic_names
+        self.theta = _vector(theta, self.models[0].specification.names, "theta")
+        statistics = self.models[0].specification.statistic_names
         self.tau = None if tau is None else _vector(tau, statistics, "tau", default=0.0)
         shapes = [
             self.theta.shape[:-1],
@@ -92,7 +92,7 @@ class ERGM(Distribution):
         parameters, shape = self.parameters(), (*sample_shape, *self.batch_shape)
         parameters = jnp.broadcast_to(parameters, (*shape, parameters.shape[-1]))
         rows = parameters.reshape(-1, len(self.models), parameters.shape[-1])
-        models = [each._specification for each in self.models]
+        models = [each.specification for each in self.models]
         if self.steps is not None:
             return after_steps(key, models, rows, self.event_shape[0], self.steps).reshape(self.shape(sample_shape))
         return draw_networks(key, models, rows, self.event_shape[0], self.phase).reshape(self.shape(sample_shape))
@@ -116,11 +116,15 @@ def _checked(model: Any, has_tau: bool) -> tuple[Model, ...]:
     models = tuple(model) if isinstance(model, list | tuple) else (model,)
     if not models or not all(isinstance(each, Model) for each in models):
         raise InputError(f"ERGM takes a bergm_jax.Model, or a list of them; not a {type(model).__name__}.")
-    # Centring a taper on unobserved dyads takes simulation, which must not be traced.
-    if fresh := [each for each in models if "_specification" not in vars(each)]:
-        side_by_side(lambda each: each._specification, fresh)
+
+    def prepared(each: Model) -> Model:
+        check_supported((held := each if has_tau else each.at_estimated_r).specification, "ERGM")
+        return held
+
+    # Estimating a taper, or centring it on unobserved dyads, takes simulation, which must not be traced.
+    is_tapered = any(each.taper is not None for each in models)
+    models = tuple(side_by_side(prepared, models) if is_tapered else map(prepared, models))
     for each in models:
-        check_supported(each._specification, "ERGM", has_tau)
         if each.names != models[0].names or (has_tau and len(each.observed) != len(models[0].observed)):
             raise InputError(
                 f"The models of one ERGM need the same coefficients, but one has {', '.join(models[0].names)} and"

@@ -13,10 +13,10 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from bergm_jax.errors import InputError
 from bergm_jax.graph import Bitset
+from bergm_jax.infer.normaliser.base import Link
 from bergm_jax.infer.normaliser.path_sampling import independent_fit
-from bergm_jax.infer.normaliser.table import Link
 from bergm_jax.infer.predict.drawing import Phase, at_each
-from bergm_jax.model.density import Numbers
+from bergm_jax.model.density import Natural, Numbers
 from bergm_jax.model.specification import Specification
 from bergm_jax.runtime.batching import grouped
 from bergm_jax.runtime.threads import side_by_side
@@ -42,7 +42,7 @@ def _source(model: Specification) -> Source:
     return jax.device_get(Source(simulator.chain, simulator.start(), Link(model.mapping, model.tau)))
 
 
-def _natural(link: Link, parameters: Numbers) -> Numbers:
+def _natural(link: Link, parameters: Float[Numbers, "*points parameters"]) -> Natural:
     return (link if parameters.shape[-1] == link.width else link._replace(tau=None))(parameters)
 
 

@@ -23,7 +23,7 @@ from bergm_jax.infer.mcmc.exchange import OUTGROWN
 from bergm_jax.infer.methods import METHODS, named
 from bergm_jax.infer.problem import JointProblem, Request
 from bergm_jax.model.specification import Specification
-from bergm_jax.options import generator, one_of
+from bergm_jax.options import MAX_ESS, generator, one_of, whole
 from bergm_jax.ppl.program import AsMatrices, Program
 from bergm_jax.runtime.threads import side_by_side, working
 
@@ -70,19 +70,21 @@ class Exchange(MCMCKernel):
 
     Args:
         model: The NumPyro model.
-        method: "auto" uses a network's exact likelihood where it has one; "exchange" always simulates.
+        method: "auto" uses a network's exact likelihood where it has one; "exchange" always simulates. "simulated"
+            does all its simulating beforehand, as `Model.fit` does, and is much faster where it applies.
+        ess: With "simulated", the independent draws that those simulations must be worth. No run is worth more.
         seed: For the tuning, which all chains share. The draws follow the key that is given to `MCMC.run`.
     """
 
     sample_field = "z"
     default_fields = ("z", "diverging", "accept_prob")
 
-    def __init__(self, model: Callable, *, method: str = "auto", seed: int = 0) -> None:
+    def __init__(self, model: Callable, *, method: str = "auto", ess: float = 4000, seed: int = 0) -> None:
         if not callable(model):
             raise InputError(f"Exchange takes a NumPyro model, which is a function; not a {type(model).__name__}.")
         one_of(method, "method", ("auto", *(each.name for each in METHODS if each.tune)))
         generator(seed)
-        self._model, self._method, self._seed = model, method, seed
+        self._model, self._method, self._ess, self._seed = model, method, whole(ess, "ess", 1, MAX_ESS), seed
         self._tuned: _Tuned | None = None
         self._num_warmup = 0
 
@@ -100,7 +102,7 @@ class Exchange(MCMCKernel):
         identity = _Identity(program.digest(), tuple(each.model for each in networks))
         if self._tuned is not None and self._tuned.identity == identity:
             return self._tuned
-        request = Request(generator(self._seed), method=self._method)
+        request = Request(generator(self._seed), self._ess, method=self._method)
         sites = [
             Site(name, model, own, free_taper, request.allows_exact)
             for (name, model, free_taper), own in zip(networks, request.rng.spawn(len(networks)), strict=True)

@@ -16,7 +16,8 @@ from bergm_jax.infer.approximation.importance import ImportanceSample, adapt, mo
 from bergm_jax.infer.approximation.mixture import Mixture
 from bergm_jax.infer.likelihood.site import Plan, Site, check_supported
 from bergm_jax.infer.likelihood.surrogate import MAX_INVERSE_ESS
-from bergm_jax.infer.normaliser.table import Table
+from bergm_jax.infer.normaliser.refinement import Need, refine
+from bergm_jax.infer.normaliser.table import Tabulated
 from bergm_jax.infer.pilot.mode import pseudo_mode
 from bergm_jax.options import generator, in_order, whole
 from bergm_jax.runtime.threads import working
@@ -24,7 +25,10 @@ from bergm_jax.runtime.threads import working
 _LEAST_NETWORKS = 5  # that must carry the estimate at a valid point, whose error is then about 0.45
 _MOST_OUTSIDE = 0.002  # of the posterior
 _WIDENING = 1.5  # the pilot looks for other phases this far beyond the posterior's most distant draws
-_MAX_NETWORKS = 200_000
+_LEAST_ROUND = 512  # networks that first show where the posterior is
+_MAX_NETWORKS, _MAX_PER_ESS = 200_000, 20  # whichever allows more; past that, exchange is the quicker
+_EDGE = 0.9, 0.5  # of the region's radius, and of the most inverse ESS, from which a draw is at its edge
+_MOST_AT_EDGE = 0.03  # of a sampler's draws, past which the region cuts its posterior off
 _IMPORTANCE_POINTS = 4000
 
 
@@ -44,51 +48,54 @@ class SimulatedLikelihood:
         if not isinstance(model, Model):
             raise InputError(f"SimulatedLikelihood takes a bergm_jax.Model; not a {type(model).__name__}.")
         self.model, self._rng, ess = model, generator(seed), whole(ess, "ess", 1, 100_000)
-        self.names = model._specification.names
-        check_supported(model._specification, "SimulatedLikelihood")
+        self.names = model.specification.names
+        check_supported(model.specification, "SimulatedLikelihood")
         with working():
             self._build(ess)
 
     def _build(self, ess: int) -> None:
-        model, rng = self.model._specification, self._rng
+        model, rng = self.model.at_estimated_r.specification, self._rng
         model.check_identified()
         self._site = site = Site("", model, rng)
-        shape = pseudo_mode(model, model.prior)
-        if not site.is_exact:
-            points = site.look_under(model.prior)
-            site.simulate(model.prior.evaluate(points)[0], 512)
-            shape = moments(points)
+        points = None if site.is_exact else site.look_under(model.prior)
+        proposal = Mixture.of([pseudo_mode(model, model.prior) if points is None else moments(points)])
 
         def log_density(z: np.ndarray) -> np.ndarray:
             theta, log_prior = model.prior.evaluate(z)
-            return log_prior - site.log_normaliser(theta)
+            return log_prior - site.log_normaliser()(theta)
 
-        proposal = Mixture.of([shape])
-        while True:
+        def needs() -> list[Need]:
+            nonlocal proposal
+            if points is not None and site.mbar is None:
+                return [site.more(model.prior.evaluate(points)[0], _LEAST_ROUND)]
             proposal = adapt(log_density, proposal, rng, _IMPORTANCE_POINTS // 2)[0]
             z = ImportanceSample.draw(log_density, proposal, rng, _IMPORTANCE_POINTS).resample(rng, _IMPORTANCE_POINTS)
             theta = model.prior.evaluate(z)[0]
-            self._table, self._region = site.table(Plan(0, 0)), moments(theta)
+            self._table, self._region = site.table(Plan.worth(ess)), moments(theta)
             self._radius = _WIDENING * np.linalg.norm(self._region.standardise(theta), axis=1).max()
-            if site.mbar is None:
-                return
-            if site.cover(theta):
-                continue
-            sizes, inverse_ess = self._assess(theta)
-            outside = (inverse_ess > 1 / _LEAST_NETWORKS).mean()
-            shortfall = max(ess / sizes.min(), inverse_ess.mean() / MAX_INVERSE_ESS, min(outside / _MOST_OUTSIDE, 2))
-            if shortfall <= 1:
-                return
-            if len(site.mbar) > max(_MAX_NETWORKS, 20 * ess):
-                raise ConvergenceError(
-                    f"{len(site.mbar):,} networks do not cover the posterior of {len(model.names)} coefficients."
-                    " Use Exchange, which needs no such cover."
-                )
-            # Half go where the estimate is thinnest, which is what widens the region.
-            networks = max(int(len(site.mbar) * min(1.1 * shortfall - 1, 4)), 512)
-            site.simulate(
-                np.vstack([theta, rng.choice(theta, _IMPORTANCE_POINTS, p=inverse_ess / inverse_ess.sum())]), networks
-            )
+            return [] if site.is_exact else [site.more(theta, 0)] if site.cover(theta) else self._needs(theta, ess)
+
+        if refine(needs):
+            raise self._uncovered()
+
+    def _needs(self, theta: np.ndarray, ess: int) -> list[Need]:
+        """What is lacking at these posterior draws."""
+        site, (sizes, inverse_ess) = self._site, self._assess(theta)
+        outside = (inverse_ess > 1 / _LEAST_NETWORKS).mean()
+        shortfall = max(ess / sizes.min(), inverse_ess.mean() / MAX_INVERSE_ESS, min(outside / _MOST_OUTSIDE, 2))
+        if shortfall <= 1:
+            return []
+        if site.sample.work > max(_MAX_NETWORKS, _MAX_PER_ESS * ess):
+            raise self._uncovered()
+        # Half go where the estimate is thinnest, which is what widens the region.
+        points = np.vstack([theta, self._rng.choice(theta, len(theta), p=inverse_ess / inverse_ess.sum())])
+        return [site.sample.need(site.more(points, 0).draw, shortfall)]
+
+    def _uncovered(self) -> ConvergenceError:
+        return ConvergenceError(
+            f"{self._site.sample.work:,} networks do not cover the posterior of {len(self.names)} coefficients."
+            " Use Exchange, which needs no such cover."
+        )
 
     def _assess(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The simulations' ESS for each coefficient's mean over these draws, and 1 / the importance ESS at each."""
@@ -145,9 +152,9 @@ class SimulatedLikelihood:
         theta, sizes = theta[:: 1 + len(theta) // _IMPORTANCE_POINTS], np.full(len(self.names), np.inf)
         if not self.is_exact:
             sizes, inverse_ess = self._assess(theta)
-            far = np.linalg.norm(self._region.standardise(theta), axis=1) > 0.9 * self._radius
-            near_edge = (far | (inverse_ess > 0.5 / _LEAST_NETWORKS)).mean()
-            if near_edge > 0.03 or inverse_ess.mean() > 2 * MAX_INVERSE_ESS:
+            far = np.linalg.norm(self._region.standardise(theta), axis=1) > _EDGE[0] * self._radius
+            near_edge = (far | (inverse_ess > _EDGE[1] / _LEAST_NETWORKS)).mean()
+            if near_edge > _MOST_AT_EDGE or inverse_ess.mean() > 2 * MAX_INVERSE_ESS:
                 raise ConvergenceError(
                     f"{near_edge:.0%} of the draws are at or beyond the edge of the simulated networks, so the"
                     " posterior is cut off. Give the Model a prior like the one in use, raise ess, or use Exchange."
@@ -160,16 +167,15 @@ class SimulatedLikelihood:
 
 
 @jax.jit
-def _evaluate(table: Table, region: tuple | None, rows: Float[Array, "points coefficients"]) -> tuple[Array, Array]:
+def _evaluate(table: Tabulated, region: tuple | None, rows: Float[Array, "points coefficients"]) -> tuple[Array, Array]:
     def at(theta: Array) -> tuple[Array, Array]:
-        value = -table.log_normaliser(theta)
+        value = -table(theta)
         if region is None:
             return value, jnp.bool_(True)
         centre, inverse_root, radius = region
         distance = ((inverse_root @ (theta - centre)) ** 2).sum()
-        weights = jnp.stack(
-            [jax.nn.softmax(each.logits(theta)[0]) for each in (table, table.given) if each is not None]
-        )
+        sums = [each for each in (table.own, table.given) if each is not None]
+        weights = jnp.stack([jax.nn.softmax(each.logits(table.linked(theta))[0]) for each in sums])
         valid = (distance <= radius**2) & ((weights**2).sum() <= 1 / _LEAST_NETWORKS)
         return jnp.where(valid, value, -jnp.inf - distance / 2), valid
 

@@ -111,7 +111,7 @@ class Program(Joint):
                     shapes[name] = tuple(biject_to(site["fn"].support).inverse_shape(jnp.shape(site["value"])))
             for name, site in aside.sites.items():
                 for k, index in enumerate(np.ndindex(site.batch_shape)):
-                    model = site.models[k % len(site.models)]._specification
+                    model = site.models[k % len(site.models)].specification
                     networks.append(Observed(f"{name}{list(index) or ''}", model, site.tau is not None))
 
         jax.eval_shape(look)

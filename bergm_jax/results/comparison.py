@@ -29,12 +29,12 @@ def compare(models: Mapping[Any, Any], seed: int | None = None) -> pd.DataFrame:
     for name, result in models.items():
         if not isinstance(result, Posterior | Evidence | Estimate):
             raise InputError(f"{name!r} is a {type(result).__name__}. compare takes results of Model.fit or Model.mle.")
-        if not hasattr(result, "_specification"):
+        if not hasattr(result, "specification"):
             raise InputError(f"{name!r} is a fit of several networks, which has no evidence. Compare fits of one.")
     estimates = {name: result for name, result in models.items() if isinstance(result, Estimate)}
     if 0 < len(estimates) < len(models):
         raise InputError("Evidence and maximised likelihoods cannot be compared. Pass only fits, or only estimates.")
-    _check_comparable({name: result._specification for name, result in models.items()})
+    _check_comparable({name: result.specification for name, result in models.items()})
     return (_by_aic(estimates) if estimates else _by_evidence(models, rng)).rename_axis("model")
 
 
@@ -69,7 +69,7 @@ def _check_comparable(models: Mapping[Any, Specification]) -> None:
 
 def _by_evidence(models: Mapping[Any, Any], rng: np.random.Generator) -> pd.DataFrame:
     for result in models.values():
-        check_evidence_exists(result._specification)
+        check_evidence_exists(result.specification)
     results = [
         each if isinstance(each, Evidence) else each.evidence(int(rng.integers(2**63))) for each in models.values()
     ]
@@ -85,7 +85,7 @@ def _by_evidence(models: Mapping[Any, Any], rng: np.random.Generator) -> pd.Data
 
 def _by_aic(estimates: Mapping[Any, Estimate]) -> pd.DataFrame:
     for name, estimate in estimates.items():
-        model = estimate._specification
+        model = estimate.specification
         if estimate.method == "MPLE" and (model.dependent.any() or model.exact_likelihood is None):
             raise InputError(f"{name!r} has only a pseudo-likelihood, which cannot rank models. Use mle(), not mple().")
     rows = [(x._n_finite, x.deviance, 2 * x.log_likelihood_se, x.aic, x.bic) for x in estimates.values()]

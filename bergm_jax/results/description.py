@@ -106,6 +106,14 @@ def _to_prior(data: dict[str, Any]) -> Any:
     return {k: from_data(v) for k, v in data["by_name"].items()} if "by_name" in data else from_data(data)
 
 
+def _of_taper(taper: Any) -> dict[str, Any]:
+    return {"by_name": {k: asdict(v) for k, v in taper.items()}} if isinstance(taper, Mapping) else asdict(taper)
+
+
+def _to_taper(data: dict[str, Any]) -> Any:
+    return {k: Taper(**v) for k, v in data["by_name"].items()} if "by_name" in data else Taper(**data)
+
+
 def _of_impute(impute: dict[str, Any]) -> dict[str, Any]:
     """Levels stand in pairs with their probabilities, since JSON's keys are all text."""
     return {name: list(each.items()) if isinstance(each, dict) else to_data(each) for name, each in impute.items()}
@@ -118,7 +126,7 @@ def _to_impute(data: dict[str, Any]) -> dict[str, Any]:
 # For each argument that JSON cannot hold as it is: the way there, and the way back.
 _CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     "prior": (_of_prior, _to_prior),
-    "taper": (asdict, lambda fields: Taper(**fields)),
+    "taper": (_of_taper, _to_taper),
     "impute": (_of_impute, _to_impute),
     "data": (_of_table, _to_table),
 }

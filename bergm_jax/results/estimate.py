@@ -18,10 +18,11 @@ class Estimate(Summarised):
     """Coefficients that maximise the likelihood or the pseudo-likelihood. One that does not exist is infinite."""
 
     def __init__(self, specification: Specification, maximum: Maximum) -> None:
-        self._specification, self._maximum = specification, maximum
+        self.specification, self._maximum = specification, maximum
         self.method = maximum.method
         index = pd.Index(specification.names, name="term")
         self.coef = pd.Series(maximum.coefficients, index, name="coef")
+        self.finite = pd.Series(maximum.theta, index)  # far along any infinite direction, so it keeps the contrasts
         self.se = pd.Series(maximum.errors(maximum.covariance), index, name="se")
         self.covariance = pd.DataFrame(maximum.covariance, index, index)
         self.log_likelihood = float(maximum.log_likelihood)
@@ -36,14 +37,14 @@ class Estimate(Summarised):
     @property
     def r(self) -> float | None:
         """The taper's r, given or estimated; None without a taper, or if τ was given."""
-        taper = self._specification.taper
+        taper = self.specification.taper
         if taper is None or taper.tau is not None:
             return None
         return float(self._maximum.r or (DEFAULT_R if taper.is_estimated else taper.r))
 
     @property
     def tau(self) -> pd.Series:
-        model = self._specification
+        model = self.specification
         return pd.Series(model.by_coefficient(rescaled(model, self._maximum.r)), self.coef.index, name="tau")
 
     @property
@@ -71,7 +72,7 @@ class Estimate(Summarised):
     @property
     def bic(self) -> float:
         """As in R, it leaves out the dyads that an infinite coefficient of a dyad-independent term decides."""
-        model, offset = self._specification, self._specification.mapping.offset
+        model, offset = self.specification, self.specification.mapping.offset
         pulls = self._maximum.infinite @ model.mapping.linear + np.sign(offset) * (np.abs(offset) >= INFINITE)
         table = model.free_dyads if model.constraints.is_dependent else model.pseudo_likelihood
         decided = table.counts[~np.isclose(table.rows() @ (pulls * ~model.dependent), 0)].sum()
@@ -84,12 +85,12 @@ class Estimate(Summarised):
         return table.join(self._tapering)
 
     def _title(self) -> str:
-        return f"{self.method} of {self._specification.formula.strip()}"
+        return f"{self.method} of {self.specification.formula.strip()}"
 
     @property
     def notes(self) -> list[str]:
         error = f" ± {self.log_likelihood_se:.2f}" if self.log_likelihood_se else ""
-        model = self._specification
+        model = self.specification
         is_pseudo = self.method == "MPLE" and (model.dependent.any() or model.exact_likelihood is None)
         kind = "Log pseudo-likelihood" if is_pseudo else "Log-likelihood"
         notes = [f"{kind} {self.log_likelihood:.2f}{error}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"]
@@ -103,4 +104,4 @@ class Estimate(Summarised):
             )
         if self._maximum.r is not None:
             notes.append(f"The kurtosis-penalised likelihood chose r = {self.r:.2f}.")
-        return notes + taper_notes(self._maximum.tapering, self._specification.names)
+        return notes + taper_notes(self._maximum.tapering, self.specification.names)

@@ -1,6 +1,7 @@
 """A posterior of any kind of model."""
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -25,11 +26,10 @@ class Layout(NamedTuple):
 
 
 class Posterior(Summarised):
-    """Draws, and the `names` of the rows of their summary."""
+    """Draws, and the `parameters` that name the rows of their summary."""
 
     def __init__(self, draws: Draws, names: list[str]) -> None:
-        self._draws, self._names = draws, names
-        self._idata: DataTree | None = None
+        self.draws, self.parameters = draws, names
 
     @abstractmethod
     def _layout(self) -> Layout: ...
@@ -37,33 +37,31 @@ class Posterior(Summarised):
     @property
     def method(self) -> str:
         """How the draws were made: "nuts", "simulated", "langevin" or "exchange"."""
-        return self._draws.method
+        return self.draws.method
 
-    @property
+    @cached_property
     def idata(self) -> "DataTree":
         """The draws for ArviZ. The attributes of `posterior` hold the method, the seed and the versions."""
-        if self._idata is None:
-            self._idata = self._to_idata()
-        return self._idata
+        return self._to_idata()
 
     @property
     def log(self) -> pd.DataFrame:
         """The decisions that the fit took, with their reasons and the seconds since it began."""
-        return pd.DataFrame(list(self._draws.log), columns=list(Decision._fields))
+        return pd.DataFrame(list(self.draws.log), columns=list(Decision._fields))
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the summary should know, in sentences. They are printed under it."""
-        return list(self._draws.notes)
+        return list(self.draws.notes)
 
     def summary(self) -> pd.DataFrame:
         """Means, sds, 95% intervals and diagnostics. The ESS counts every source of Monte Carlo error."""
-        return summary_table(self._draws.reported, self._names, self._draws.shared_ess)
+        return summary_table(self.draws.reported, self.parameters, self.draws.shared_ess)
 
     def _to_idata(self) -> "DataTree":
         from arviz_base import from_dict
 
-        draws, (observed, coords, dims) = self._draws, self._layout()
+        draws, (observed, coords, dims) = self.draws, self._layout()
         groups = {
             "posterior": draws.variables,
             "sample_stats": draws.sample_stats,

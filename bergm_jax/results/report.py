@@ -11,7 +11,7 @@ import pandas as pd
 
 from bergm_jax.infer.methods import named
 from bergm_jax.model.specification import Specification
-from bergm_jax.model.taper import R_RANGE
+from bergm_jax.model.taper import R_RANGE, Taper
 from bergm_jax.network import Network
 from bergm_jax.plots.network import draw_network
 from bergm_jax.plots.posterior import densities_and_traces
@@ -47,7 +47,7 @@ class Contents(NamedTuple):
 
 def report_page(fit: Posterior, contents: Contents) -> str:
     table, model = fit.summary(), next(iter(contents.models.values()))
-    network, values = contents.drawn or model.network, fit._draws.reported
+    network, values = contents.drawn or model.network, fit.draws.reported
     coloured = next((name for name in network.nodes.columns if any(str(name) in each for each in model.names)), None)
     own, is_many = ["mean", "sd", "2.5%", "97.5%", "ess_bulk", "r_hat"], len(contents.models) > 1
     parts = [
@@ -110,8 +110,14 @@ def _networks_text(contents: Contents) -> str:
     return f"{count} {nodes:,} nodes and {ties:,} ties" + f", with {missing:,} dyads unobserved" * bool(missing)
 
 
+def _strength(taper: Taper) -> str:
+    if taper.tau is not None:
+        return f"τ = {taper.tau}"
+    return f"r estimated between {R_RANGE[0]:g} and {R_RANGE[1]:g}" if taper.is_estimated else f"r = {taper.r}"
+
+
 def _methods(fit: Posterior, contents: Contents, table: pd.DataFrame) -> str:
-    model, settings = next(iter(contents.models.values())), fit._draws.settings
+    model, settings = next(iter(contents.models.values())), fit.draws.settings
     priors = pd.Series(list(contents.priors)).groupby(list(contents.priors.values()), sort=False).agg(", ".join)
     sentences = [f"{_networks_text(contents)} was modelled with the exponential random graph model {contents.formula}."]
     sentences += [contents.sentence] * bool(contents.sentence)
@@ -119,18 +125,16 @@ def _methods(fit: Posterior, contents: Contents, table: pd.DataFrame) -> str:
         sentences.append(f"The possible networks were limited by the constraints {model.given_constraints}.")
     if model.given_offset is not None:
         sentences.append(f"The offsets were fixed at {model.given_offset}.")
-    if model.taper is not None:
-        strength = (
-            f"r estimated between {R_RANGE[0]:g} and {R_RANGE[1]:g}"
-            if model.taper.is_estimated
-            else f"r = {model.taper.r}"
-        )
-        given = f"τ = {model.taper.tau}"
-        tapered = ", ".join(np.array(model.statistic_names)[model.tau > 0])
-        sentences.append(f"It was tapered on {tapered}, with {strength if model.taper.tau is None else given}.")
+    if tapers := {name: each.taper for name, each in contents.models.items() if each.taper is not None}:
+        strengths = {name: _strength(taper) for name, taper in tapers.items()}
+        by_network = "; ".join(f"{strength} for network {name}" for name, strength in strengths.items())
+        first, *others = set(strengths.values())
+        held = (np.array(each.statistic_names)[each.tau > 0] for each in contents.models.values())
+        tapered = ", ".join(dict.fromkeys(name for names in held for name in names))
+        sentences.append(f"It was tapered on {tapered}, with {by_network if others else first}.")
     sentences.append("The priors were " + "; ".join(f"{prior} for {names}" for prior, names in priors.items()) + ".")
     sentences.append(named(fit.method).sentence.format(**settings))
-    chains, length = fit._draws.reported.shape[:2]
+    chains, length = fit.draws.reported.shape[:2]
     sentences.append(
         f"{chains} chains of {length:,} draws gave a bulk effective sample size of at least"
         f" {table['ess_bulk'].min():,.0f} and an R-hat of at most {table['r_hat'].max():.3f}."

@@ -47,12 +47,12 @@ class Stored(NamedTuple):
 def write_fit(path: PathLike, source: Description, models: list[SavedModel], fit: Posterior, overwrite: bool) -> None:
     import xarray as xr
 
-    (outline, arrays), draws = describe(source), fit._draws
+    (outline, arrays), draws = describe(source), fit.draws
     run = {
         name: getattr(draws, name)
         for name in ("method", "settings", "shared_ess", "site_ess", "tapering", "notes", "log")
     }
-    run |= {"variables": list(draws.variables), "names": fit._names}
+    run |= {"variables": list(draws.variables), "names": fit.parameters}
     run["models"] = [
         {"observed": list(each.observed.items()), "centre": each.centre, "dropped": each.dropped} for each in models
     ]

@@ -1,5 +1,6 @@
 """The geometrically weighted terms' weights (Hunter and Handcock 2006), and their decay, fixed or estimated."""
 
+from functools import partial
 from typing import Any
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bergm_jax.errors import FormulaError
+from bergm_jax.graph.xla import host
 from bergm_jax.terms.arguments import check_width, counts, flag, number
 from bergm_jax.terms.term import Curve
 
@@ -26,6 +28,17 @@ def geometric_weights(count: Any, decay: Any) -> Any:
     near = xp.exp(small) * (1 - (-xp.expm1(-small)) ** power)
     far = -xp.exp(large) * xp.expm1(power * xp.log1p(-xp.exp(-large)))
     return xp.where(count > 1, xp.where(is_small, near, far), count)
+
+
+def weights_and_slopes(count: np.ndarray, decay: float) -> tuple[np.ndarray, np.ndarray]:
+    """`geometric_weights` and their derivatives in the decay, on the host and in double precision."""
+    with host(), jax.enable_x64(True), jax.ensure_compile_time_eval():
+        return jax.device_get(_with_slopes(count.view(), float(decay)))
+
+
+@jax.jit
+def _with_slopes(count: jax.Array, decay: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.jvp(partial(geometric_weights, count), (decay,), (jnp.ones_like(decay),))
 
 
 def fixed_decay(decay: Any, fixed: Any) -> float | None:

@@ -1,6 +1,12 @@
 """What every kind of fit can do."""
 
+import json
 import logging
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -10,9 +16,12 @@ import pytest
 
 import bergm_jax as bj
 from bergm_jax import games
+from bergm_jax.results.description import fingerprint
 from bergm_jax.runtime import checkpoint, monitor
 from tests.data import small_network
+from tests.disk import kept
 
+SAVED = Path(__file__).parents[1] / "results" / "saved"
 TIES = [(0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (4, 5), (5, 6), (6, 7), (4, 6)]
 NETWORK = small_network(8, TIES, team=[1, 1, 2, 2, 1, 2, None, 1], age=[3, 1, 4, 1, 5, 9, 2, np.nan])
 CLOSURE, TIGHT = "edges + gwesp(0.5, fixed=TRUE)", dist.Normal(0, 1)
@@ -61,6 +70,15 @@ def test_it_loads_as_what_it_was(fit, tmp_path):
         pd.testing.assert_frame_equal(loaded.networks.summary(), fit.networks.summary())
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_file_of_format_version_2_opens_whole(kind):
+    """Version 0.3.0 saved these, from `fit(7, ess=100)`, with their summaries' means in a table beside them."""
+    loaded, model = bj.load(SAVED / f"version_2_{kind.replace(' ', '_')}.nc"), KINDS[kind]()
+    means = json.loads((SAVED / "version_2_means.json").read_text())[kind]
+    assert loaded.summary()["mean"].to_dict() == pytest.approx(means)
+    assert fingerprint(loaded._source.description()) == fingerprint(model.description())
+
+
 @pytest.mark.slow
 def test_it_is_extended_and_reported(fit, tmp_path):
     longer = fit.extend(wanted := int(fit.summary()["ess_bulk"].min()) + 50, 1, progress=False)
@@ -80,6 +98,22 @@ def test_it_resumes_with_the_draws_of_an_unbroken_run(fit, tmp_path, monkeypatch
         patch.setattr(monitor, "keep", Mock(side_effect=KeyboardInterrupt))
         fit._source.fit(7, **options)
     assert fit._source.fit(7, **options).idata["posterior"].equals(fit.idata["posterior"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_resumes_after_its_process_is_killed(kind, tmp_path):
+    path, options = tmp_path / "run", {"ess": 600 if kind == "imputed" else 10_000, "progress": False}
+    code = (
+        f"import sys, tests.api.test_every_kind as m; m.KINDS[{kind!r}]().fit(7, checkpoint=sys.argv[1], **{options})"
+    )
+    run = subprocess.Popen([sys.executable, "-c", code, path], cwd=Path(__file__).parents[2])
+    while not kept(path) and run.poll() is None:
+        time.sleep(0.01)
+    run.kill()
+    assert run.wait() == -signal.SIGKILL
+    resumed, unbroken = (KINDS[kind]().fit(7, checkpoint=each, **options) for each in (path, None))
+    assert resumed.idata["posterior"].equals(unbroken.idata["posterior"])
 
 
 def test_a_time_limit_leaves_unchecked_draws_and_the_checkpoint(tmp_path, monkeypatch):

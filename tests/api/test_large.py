@@ -31,7 +31,7 @@ def test_statistics_equal_networkx(model):
 
 
 def test_the_chain_is_small_and_draws_binomial_ties(model):
-    chance, own = 3 / NODES, model._specification
+    chance, own = 3 / NODES, model.specification
     simulator = Simulator(own, theta := np.array([logit(chance), 0, 0]), np.random.default_rng(0))
     assert sum(leaf.nbytes for leaf in jax.tree.leaves(simulator.start())) < 200 * (NETWORK.n_ties + NODES)
     states, excess, _ = simulator.run([simulator.start()] * 2, own.natural(theta), 100_000, 40)
@@ -42,12 +42,12 @@ def test_the_chain_is_small_and_draws_binomial_ties(model):
 
 
 def test_totals_of_several_networks_equal_their_statistics(model):
-    own, each = model._specification, [NETWORK.ties[:50], NETWORK.ties[:0], NETWORK.ties]
+    own, each = model.specification, [NETWORK.ties[:50], NETWORK.ties[:0], NETWORK.ties]
     np.testing.assert_array_equal(totals(own.terms, NETWORK, each), list(map(own.statistics, each)))
 
 
 def test_the_complete_network_is_among_the_rivals(model):
-    own, rng = model._specification, np.random.default_rng(0)
+    own, rng = model.specification, np.random.default_rng(0)
     eta = np.array([-8.0, 0, 0])
     bounds = find_bounds(own, Simulator(own, eta, rng).cells, eta, 1e-6 * np.eye(3), rng)
     complete = NETWORK.n_dyads * np.array([1, NODES - 2, (NODES - 2) / 3])

@@ -5,6 +5,8 @@ import numpyro.distributions as dist
 import pytest
 
 import bergm_jax as bj
+from bergm_jax.infer.predict.networks import from_umbrella
+from bergm_jax.simulate.simulator import Simulator
 from tests import brute
 from tests.data import small_network
 from tests.posteriors import EXACT, exact_model
@@ -72,12 +74,23 @@ def test_simulated_networks_are_independent_and_have_their_statistics(model, opt
     np.testing.assert_allclose(simulated.statistics, np.column_stack([brute.edges(y), brute.gwesp(y, 0.5)]), atol=1e-2)
 
 
-def test_simulation_through_umbrella_windows_equals_enumeration(monkeypatch):
-    monkeypatch.setattr("bergm_jax.infer.predict.drawing.mixing", lambda *_: None)
+def test_simulation_through_umbrella_windows_equals_enumeration():
     case = EXACT["triangle_clustered_r2"]
-    simulated = exact_model(case["id"]).simulate(case["mle"], 1000, seed=0)
-    assert (np.abs(simulated.statistics.mean() - case["observed"]) < 0.15 * simulated.statistics.std()).all()
-    assert [network.n_ties for network in simulated.networks] == simulated.statistics["edges"].tolist()
+    model, theta = exact_model(case["id"]).specification, np.array(case["mle"])
+    simulator = Simulator(model, theta, np.random.default_rng(0))
+    excess, ties = from_umbrella(simulator, np.tile(model.natural(theta), (1000, 1)))
+    assert (np.abs(excess.mean(0)) < 0.15 * excess.std(0)).all()
+    assert list(map(len, ties)) == (excess[:, 0] + case["observed"][0]).tolist()
+
+
+def test_an_estimated_r_is_held_at_its_posterior_median():
+    case, model = EXACT[name := "triangle_moderate_estimated"], exact_model(name)
+    held = model.at_estimated_r
+    assert held.taper.r == pytest.approx(case["r_mean"], abs=0.5 * case["r_sd"])
+    assert repr(held) == repr(exact_model(name, taper=bj.Taper(held.taper.r, terms=case["tapered"])))
+    assert held.at_estimated_r is held
+    assert bj.ERGM(model, [0.0, 0.0]).models == (held,)
+    assert bj.ERGM(model, [0.0, 0.0], tau=[0.1, 0.1]).models == (model,)
 
 
 def test_estimated_taper_adds_r_and_tau_to_the_posterior():

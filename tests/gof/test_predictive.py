@@ -29,7 +29,7 @@ def exact_means(theta, tau):
 
 @pytest.mark.parametrize("tau", [None, np.array([[0, 0.5], [0.1, 0.2]])])
 def test_each_network_is_simulated_at_its_own_draw(tau):
-    model = bj.Model("edges + triangle", NETWORK)._specification
+    model = bj.Model("edges + triangle", NETWORK).specification
     repeated = None if tau is None else np.repeat(tau, 1000, 0)
     checks = posterior_predictive(model, np.repeat(THETA, 1000, 0), np.random.default_rng(1), repeated)
     statistics = checks["statistics"].simulated

@@ -38,3 +38,10 @@ def test_a_multilevel_fit_has_both_kinds_of_note():
     bound, cut = model.fit(1, ess=100, progress=False).notes
     assert "nodefactor.lone.TRUE on one side only" in bound
     assert cut.startswith("Network a: Another phase cuts the posterior of triangle off")
+
+
+def test_a_multilevel_fit_names_a_lone_network_that_is_cut_off():
+    networks = {"large": bj.datasets.load("flomarriage"), "tiny": small_network(4, [(0, 1), (1, 2)])}
+    (note,) = bj.MultilevelModel("edges + triangle", networks, varying="edges").fit(1, ess=100, progress=False).notes
+    assert note.startswith("Network large: Another phase cuts")
+    assert note.endswith("A taper removes the cut.")

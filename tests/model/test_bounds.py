@@ -115,7 +115,7 @@ def cases(*quick):
 
 @pytest.mark.parametrize("name", cases("groups capped", "some equal", "floor with a blank"))
 def test_other_phases_are_sought_among_the_allowed_networks(name):
-    model, (y, statistics, _) = CASES[name].model()._specification, enumerated(name)
+    model, (y, statistics, _) = CASES[name].model().specification, enumerated(name)
     network, rng = model.network, np.random.default_rng(0)
     for ties in [model.completed.ties, *extreme_networks(network, model.constraints)]:
         assert is_allowed(name, network, ties)
@@ -141,7 +141,7 @@ def test_mle_equals_enumeration(name):
     model, exact = CASES[name].model(), minimize(lambda theta: -log_likelihood(name, theta), [0, 0])
     estimate = model.mle(1)
     np.testing.assert_array_less(np.abs(estimate.coef - exact.x) / estimate.se, 0.1)
-    origin = log_likelihood(name, np.zeros(2)) * is_relative(model._specification)
+    origin = log_likelihood(name, np.zeros(2)) * is_relative(model.specification)
     assert estimate.log_likelihood == pytest.approx(-exact.fun - origin, abs=3 * estimate.log_likelihood_se + 0.02)
 
 
@@ -160,7 +160,7 @@ def test_simulation_equals_enumeration(name, theta):
 def test_equal_bounds_on_all_nodes_are_fixed_degrees():
     model = CASES["all equal"].model()
     same = bj.Model(model.formula, model.network, constraints="odegrees")
-    assert model._specification.constraints.same_as(same._specification.constraints)
+    assert model.specification.constraints.same_as(same.specification.constraints)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_statistic_of_one_dyad_that_the_rewirings_miss_is_not_dropped():
     ties = np.column_stack([np.arange(2, 999), np.arange(3, 1000)])
     network = small_network(1000, ties, pair=np.maximum(np.arange(1000), 1), parity=np.arange(1000) % 2)
     model = bj.Model("edges + nodematch('pair') + nodematch('parity')", network, constraints="edges")
-    assert model._specification.constant == ("edges",)
+    assert model.specification.constant == ("edges",)
 
 
 @pytest.mark.slow

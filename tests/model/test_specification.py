@@ -51,7 +51,7 @@ def test_collinear_terms_are_named_before_any_sampling(formula, network, message
 
 def test_a_term_that_only_this_network_hides_is_not_called_collinear():
     model = bj.Model("edges + degree(12)", FLORENCE)
-    model._specification.check_identified()
+    model.specification.check_identified()
     with pytest.raises(bj.IdentificationError, match="says nothing about degree12"):
         model.mple()
 
@@ -106,7 +106,7 @@ def test_bad_prior_is_refused(prior, message):
     ],
 )
 def test_taper_sets_tau(taper, tau):
-    assert bj.Model("edges + kstar(2) + triangle", FLORENCE, taper=taper)._specification.tau.tolist() == pytest.approx(
+    assert bj.Model("edges + kstar(2) + triangle", FLORENCE, taper=taper).specification.tau.tolist() == pytest.approx(
         tau
     )
 

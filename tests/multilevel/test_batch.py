@@ -33,7 +33,7 @@ def test_each_fit_is_right_and_a_refused_one_is_named_without_sinking_the_rest()
 def draws(**options):
     network = bj.datasets.load("flomarriage")
     models = [bj.Model("edges + triangle", network, taper=bj.Taper(r)) for r in (1, 1.5, 2, 2.5)]
-    return [fit._draws.variables["theta"] for fit in fit_batch(models, 1, ess=100, progress=False, **options).values()]
+    return [fit.draws.variables["theta"] for fit in fit_batch(models, 1, ess=100, progress=False, **options).values()]
 
 
 def assert_sharding_changes_nothing():

@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import bergm_jax as bj
-from bergm_jax.infer.normaliser import enumeration
 from bergm_jax.multilevel import MultilevelModel
 from tests.data import small_network
 from tests.hierarchy import HIERARCHY, HIERARCHY_MEAN, HIERARCHY_SD
@@ -35,12 +34,27 @@ def test_tiny_networks_are_enumerated_and_have_the_exact_posterior(hierarchy):
     assert_is_the_exact_hierarchy(hierarchy)
 
 
-def test_simulated_likelihoods_give_the_exact_posterior_and_count_in_the_ess(monkeypatch):
-    monkeypatch.setattr(enumeration, "MAX_DYADS", 0)
-    fit = fit_hierarchy(ess=400)
-    assert fit.method == "simulated"
+def test_simulated_likelihoods_give_the_exact_posterior_and_count_in_the_ess():
+    fit = fit_hierarchy(ess=400, method="simulated")
     assert_is_the_exact_hierarchy(fit)
     assert (fit.summary()["ess_bulk"] < fit.idata["posterior"].attrs["simulation_ess"]).all()
+
+
+def test_each_network_holds_its_own_estimated_r_which_a_saved_fit_keeps(tmp_path):
+    networks, taper = [HIERARCHY[1], HIERARCHY[3]], bj.Taper("estimate")
+    model = MultilevelModel("edges + triangle", networks, varying=None, taper=taper)
+    tapers = {"1": bj.Model("edges + triangle", networks[1], taper=taper).at_estimated_r.taper}
+    assert model.models["1"].taper == tapers["1"] != taper
+    model.fit(1, ess=100, progress=False).save(tmp_path / "fit.nc")
+    assert bj.load(tmp_path / "fit.nc").model.taper == tapers | {"0": model.models["0"].taper}
+
+
+@pytest.mark.slow
+def test_a_report_gives_the_taper_of_each_network(tmp_path):
+    networks, tapers = {"a": HIERARCHY[2], "b": HIERARCHY[3]}, {"a": bj.Taper(1), "b": bj.Taper(3)}
+    fit = MultilevelModel("edges + triangle", networks, varying=None, taper=tapers).fit(1, ess=100, progress=False)
+    fit.report(tmp_path / "fit.html", 1)
+    assert "on triangle, with r = 1 for network a; r = 3 for network b." in (tmp_path / "fit.html").read_text("utf-8")
 
 
 def test_the_same_seed_gives_the_same_draws(hierarchy):
@@ -133,7 +147,7 @@ def test_levels_mean_the_same_in_networks_that_lack_some():
 def test_beside_a_network_that_says_nothing_the_posterior_is_that_of_one_model(name):
     one = exact_model(name)
     unobserved = small_network(3, [], missing=[(0, 1), (0, 2), (1, 2)])
-    prior = one._given.given_prior
+    prior = one.stated.given_prior
     prior = prior if isinstance(prior, dict) else dict.fromkeys(one.names, prior)
     options = {"prior": prior, "constraints": one.constraints}
     fit = MultilevelModel(one.formula, [one.network, unobserved], varying=None, **options).fit(1, progress=False)
@@ -163,7 +177,7 @@ DATA = pd.DataFrame({"x": range(6), "twice": range(0, 12, 2), "same": 1})
         ({"data": DATA, "covariates": ["x", "twice"]}, "edges:x and edges:twice cannot be told apart"),
         ({"prior": {"edges": dist.Normal()}}, "Did you mean 'mu.edges'"),
         ({"prior": {"sigma.edges": dist.Normal()}}, "must be positive"),
-        ({"taper": bj.Taper("estimate")}, "cannot estimate a taper"),
+        ({"taper": {0: bj.Taper()}}, "one for each network"),
         ({"formula": "sociality", "networks": [HIERARCHY[0], small_network(3, [])]}, "some networks and not in others"),
     ],
 )

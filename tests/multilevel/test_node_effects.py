@@ -3,6 +3,7 @@ import numpyro.distributions as dist
 import pytest
 
 import bergm_jax as bj
+from bergm_jax import Model, Taper
 from bergm_jax.multilevel import NodeEffectsModel
 from tests import brute
 from tests.data import small_network
@@ -26,16 +27,20 @@ def by_importance_sampling():
     return mean, np.sqrt(np.average((values - mean) ** 2, 0, weights))
 
 
-def test_sociality_effects_beside_a_triangle_term_have_the_exact_posterior(monkeypatch):
-    monkeypatch.setattr("bergm_jax.infer.normaliser.enumeration.MAX_DYADS", 0)
+def test_sociality_effects_beside_a_triangle_term_have_the_exact_posterior():
     prior = {"edges": dist.Normal(0, 1), "triangle": dist.Normal(0, 1)}
-    fit = NodeEffectsModel("edges + triangle", NETWORK, prior=prior).fit(1, progress=False)
+    fit = NodeEffectsModel("edges + triangle", NETWORK, prior=prior).fit(1, method="exchange", progress=False)
     mean, sd = by_importance_sampling()
-    assert fit.method == "exchange"
     assert list(fit.summary().index) == ["edges", "triangle", "sigma.sociality"]
     assert_matches(fit.summary(), mean[:3], sd[:3])
     assert fit.nodes().loc["sociality", 0]["mean"] == pytest.approx(mean[3], abs=0.2 * sd[3])
     assert fit.idata["posterior"]["sigma.sociality"].dims == ("chain", "draw")
+
+
+def test_an_estimated_r_is_that_of_the_model_without_node_effects():
+    taper = Taper("estimate")
+    held = Model("edges + triangle", NETWORK, taper=taper).at_estimated_r.taper
+    assert NodeEffectsModel("edges + triangle", NETWORK, taper=taper).model.taper == held != taper
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 from numpyro.infer import MCMC, NUTS, SVI, Predictive, Trace_ELBO
 from numpyro.infer.autoguide import AutoNormal
 
-from bergm_jax import InputError, Model, Taper
+from bergm_jax import InputError, Model
 from bergm_jax.ppl import ERGM
 from tests.data import small_network
 
@@ -88,7 +88,6 @@ def test_plain_svi_is_refused_and_told_what_to_use():
         ((MODEL, {"edges": 0.0, "triangel": 0.0}), "Did you mean 'triangle'"),
         (([MODEL, MODEL], np.zeros((3, 2))), "do not broadcast"),
         (([MODEL, Model("edges", NETWORK)], [0.0, 0.0]), "same coefficients"),
-        ((Model("edges + triangle", NETWORK, taper=Taper("estimate")), [0.0, 0.0]), "cannot estimate a taper"),
     ],
 )
 def test_bad_arguments_are_refused_by_name(arguments, message):

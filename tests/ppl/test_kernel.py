@@ -57,6 +57,30 @@ def test_a_non_centred_hierarchy_has_its_exact_posterior(non_centred):
     assert_is_the_exact_hierarchy(non_centred)
 
 
+@pytest.mark.slow
+def test_a_hierarchy_has_its_exact_posterior_under_simulated_likelihoods():
+    assert_is_the_exact_hierarchy(run(Exchange(hierarchy, method="simulated", ess=2000), False, draws=1500))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "missing_dyads" else pytest.param(name, marks=pytest.mark.slow)
+        for name, case in EXACT.items()
+        if "r_mean" not in case and "decay" not in case["prior"]
+    ],
+)
+def test_a_simulated_likelihood_gives_the_enumerated_posterior(name):
+    model = exact_model(name)
+
+    def program():
+        theta = numpyro.sample("theta", dist.Normal(0, 5).expand([len(model.names)]))
+        numpyro.sample("y", ERGM(model, theta), obs=model.network)
+
+    draws = run(Exchange(program, method="simulated"), draws=1000).get_samples(group_by_chain=True)["theta"]
+    assert_draws_match(np.asarray(draws), EXACT[name]["mean"], EXACT[name]["sd"])
+
+
 def test_a_site_that_feeds_no_ergm_moves_even_when_the_exchange_is_refused(non_centred):
     draws = non_centred.get_samples(group_by_chain=True)
     stayed = np.diff(draws["mu"]) == 0

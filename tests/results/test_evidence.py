@@ -8,7 +8,8 @@ from scipy.special import logsumexp
 
 import bergm_jax as bj
 from bergm_jax.infer.draws import Draws
-from bergm_jax.infer.estimate import evidence as evidence_module
+from bergm_jax.infer.estimate.evidence import by_simulation, suited_proposal
+from bergm_jax.infer.problem import Request
 from tests.data import real_network, small_network
 from tests.games.enumeration import Enumeration
 from tests.shared import needs_shared, reference
@@ -64,20 +65,23 @@ def test_evidence_under_a_fixed_taper_equals_enumeration():
     assert "uses the data twice" in repr(evidence)
 
 
-@pytest.mark.parametrize("route", [pytest.param("mbar", marks=pytest.mark.slow), "annealing"])
-def test_evidence_sums_over_unobserved_dyads(route, monkeypatch):
-    if route == "annealing":
-        monkeypatch.setattr(evidence_module, "MAX_COEFFICIENTS", 0)
+def pilot_of(model):
+    return model.problem(Request(np.random.default_rng(1))).pilot
+
+
+@pytest.mark.parametrize("reweights", [pytest.param(True, marks=pytest.mark.slow), False])
+def test_evidence_sums_over_unobserved_dyads(reweights):
     ties = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (3, 4), (4, 5), (4, 6), (5, 6)]
     network = small_network(7, ties, missing=[(2, 3), (3, 5), (0, 6), (1, 4)])
-    fit = bj.Model("edges + triangle", network, prior=dist.Normal(0, 5)).fit(1, ess=300, progress=False)
-    assert fit.evidence(1).log_evidence == pytest.approx(-15.82951, abs=0.1)
+    model = bj.Model("edges + triangle", network, prior=dist.Normal(0, 5))
+    proposal = suited_proposal(model.specification, model.fit(1, ess=300, progress=False).draws)
+    assert by_simulation(pilot_of(model), proposal, 0.028, reweights).value == pytest.approx(-15.82951, abs=0.1)
 
 
-def test_evidence_through_umbrella_windows_equals_enumeration(monkeypatch):
-    prepare = evidence_module.prepare
-    monkeypatch.setattr(evidence_module, "prepare", lambda *args: prepare(*args)._replace(trace=None))
-    assert fitted("edges + triangle").evidence(1).log_evidence == pytest.approx(-19.00137, abs=0.1)
+def test_evidence_through_umbrella_windows_equals_enumeration():
+    fit = fitted("edges + triangle")
+    pilot, proposal = pilot_of(fit.model)._replace(search=None), suited_proposal(fit.specification, fit.draws)
+    assert by_simulation(pilot, proposal, 0.028, True).value == pytest.approx(-19.00137, abs=0.1)
 
 
 def test_fits_are_ranked_by_bayes_factors():

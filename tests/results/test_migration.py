@@ -36,14 +36,14 @@ def test_version_1_keeps_its_constraints():
     """They were bd(25), whose first argument was maxout, and Dyads(fix=) of the ties within the first sorted level."""
     model = bj.load(SAVED / "version_1_formulas.nc").model
     is_high = (model.network.nodes["edu"] == "high").to_numpy()
-    np.testing.assert_array_equal(np.triu(~model._given.constraints.free, 1), np.triu(np.outer(is_high, is_high), 1))
+    np.testing.assert_array_equal(np.triu(~model.stated.constraints.free, 1), np.triu(np.outer(is_high, is_high), 1))
     assert model.constraints.startswith("bd(maxout=25)")
 
 
 @pytest.mark.slow
 def test_migrated_fit_keeps_its_priors_and_can_be_checked_extended_and_saved(tmp_path):
     fit = bj.load(SAVED / "version_1_formulas.nc")
-    priors = dict(zip(fit.summary().index, fit.model._given.prior.describe(), strict=True))
+    priors = dict(zip(fit.summary().index, fit.model.stated.prior.describe(), strict=True))
     assert (priors["nodefactor.edu.low"], priors["nodecov.wealth/100000"]) == ("Normal(1, 0.5)", "StudentT(4, 0, 100)")
     saved = fit.idata["observed_data"]["statistics"].to_pandas().to_dict()
     assert fit.gof(1, draws=50).checks["statistics"].observed.to_dict() == pytest.approx(saved)
@@ -56,7 +56,7 @@ def test_migrated_fit_keeps_its_priors_and_can_be_checked_extended_and_saved(tmp
 @pytest.mark.parametrize(("kind", "formula", "names", "earlier"), CASES, ids=[case[1][:40] for case in CASES])
 def test_migrated_formula_has_the_change_statistics_and_names_that_it_had(kind, formula, names, earlier):
     model = bj.Model(_formula(formula, network(kind), names, list(earlier)), network(kind))
-    assert model._given.names == names
+    assert model.stated.names == names
     assert list(checksums(model)) == list(earlier)
     assert checksums(model) == pytest.approx(earlier, rel=1e-9)
 

@@ -73,7 +73,7 @@ def test_an_unobserved_tie_has_its_probability_given_all_that_was_observed(enume
     table = at(model, theta).predict(seed=1, draws=2000)
     hidden = [enumeration.dyads.index(dyad) for dyad in unknown]
     agrees = np.delete(enumeration.ties == enumeration.ties[enumeration.number(NETWORK)], hidden, 1).all(1)
-    excess = enumeration.statistics - model.observed.to_numpy() - model._specification.mapping.centre
+    excess = enumeration.statistics - model.observed.to_numpy() - model.specification.mapping.centre
     weights = agrees * np.exp(excess @ theta - (tau or 0) * (excess[:, 1:] ** 2).sum(1))
     assert table.index[table["tie"].isna()].tolist() == unknown
     exact = weights @ enumeration.ties[:, hidden] / weights.sum()

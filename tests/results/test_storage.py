@@ -89,7 +89,7 @@ def test_priors_are_stored_without_pickle(prior):
     model = bj.Model("edges + triangle", bj.datasets.load("flomarriage"), prior=prior)
     point = np.array([0.3, 0.7])
     np.testing.assert_allclose(
-        rebuild(*describe(model._description()))["prior"].log_prob(point), prior.log_prob(point), 1e-6
+        rebuild(*describe(model.description()))["prior"].log_prob(point), prior.log_prob(point), 1e-6
     )
 
 
@@ -99,7 +99,7 @@ def test_prior_that_would_not_load_is_not_saved():
             return super().log_prob(value - 1)
 
     with pytest.raises(bj.InputError, match="cannot be stored"):
-        describe(bj.Model("edges", bj.datasets.load("flomarriage"), prior=Normal())._description())
+        describe(bj.Model("edges", bj.datasets.load("flomarriage"), prior=Normal()).description())
 
 
 def test_version_1_keeps_the_order_in_which_it_read_a_list_of_tau():
@@ -124,7 +124,7 @@ def test_disk_that_fills_up_is_a_refusal_that_leaves_nothing_behind(fit, tmp_pat
 
 
 def test_file_cannot_name_anything_but_a_distribution():
-    outline, arrays = describe(exact_model("kstar2")._description())
+    outline, arrays = describe(exact_model("kstar2").description())
     with pytest.raises(bj.InputError, match="biject_to is not one of"):
         rebuild(outline.replace('"Normal"', '"biject_to"'), arrays)
 

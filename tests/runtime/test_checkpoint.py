@@ -8,19 +8,13 @@ import numpy as np
 import pytest
 
 import bergm_jax as bj
-from bergm_jax.infer import problem
 from bergm_jax.runtime import checkpoint, monitor
 from bergm_jax.simulate.simulator import Simulator
-from tests.disk import file_size_limit
-from tests.posteriors import exact_model
+from tests.disk import file_size_limit, kept
+from tests.posteriors import InUmbrellaWindows, exact_model
 
 # A test run in the background would pass on an ignored Ctrl-C.
 _COMMAND = "import signal, bergm_jax.cli as c; signal.signal(signal.SIGINT, signal.default_int_handler); c.run()"
-
-
-def kept(path):
-    """The bytes in a checkpoint beyond its empty tables. The run that holds it lets nobody read them."""
-    return max(path.stat().st_size - 20_000, 0) if path.exists() else 0
 
 
 @pytest.mark.parametrize(
@@ -32,8 +26,7 @@ def test_resumed_fit_has_the_draws_of_an_unbroken_one(route, tmp_path, monkeypat
     options = {"ess": 200, "method": "auto" if route == "umbrella" else route, "progress": False}
     monkeypatch.setattr(checkpoint, "_WORTH_KEEPING", 0)
     if route == "umbrella":
-        prepare = problem.prepare
-        monkeypatch.setattr(problem, "prepare", lambda *arguments: prepare(*arguments)._replace(trace=None))
+        model = exact_model("triangle_clustered_r2", InUmbrellaWindows)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(monitor, "keep", Mock(side_effect=KeyboardInterrupt))

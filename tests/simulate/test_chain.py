@@ -35,7 +35,7 @@ def directed(constraints=None):
 
 
 def test_recounting_removes_the_drift_of_real_valued_statistics():
-    model = bj.Model("edges + gwdegree(0.7, fixed=TRUE)", bj.datasets.load("flomarriage"))._specification
+    model = bj.Model("edges + gwdegree(0.7, fixed=TRUE)", bj.datasets.load("flomarriage")).specification
     simulator = Simulator(model, np.zeros(2), np.random.default_rng(0))
     drifted = simulator.start()._replace(excess=np.array([0, 0.01]))
     np.testing.assert_allclose(simulator.fitted({"state": drifted}, recount=True)["state"].excess, 0, atol=1e-6)
@@ -43,7 +43,7 @@ def test_recounting_removes_the_drift_of_real_valued_statistics():
 
 def assert_stationary(model, theta, log_weights, capacity=None, thin=150, records=10_000, jumps=False, **options):
     """The last statistic numbers the network, so the whole distribution can be compared."""
-    specification, theta = model._specification, np.append(theta, 0)
+    specification, theta = model.specification, np.append(theta, 0)
     simulator = Simulator(specification, theta, np.random.default_rng(0), **options)
     simulator = simulator.jumping() if jumps else simulator
     simulator.capacity = capacity or simulator.capacity
@@ -174,7 +174,7 @@ import numpy as np, bergm_jax as bj
 ring = [(k, (k + step) % 1500) for k in range(1500) for step in (1, 2)]
 model = bj.Model("edges + kstar(2) + gwesp(0.25, fixed=TRUE)", bj.Network.from_edges(ring, directed=False))
 from bergm_jax.simulate.simulator import Simulator
-simulator = Simulator(model._specification, np.array([-7.0, 0, 0]), np.random.default_rng(0))
+simulator = Simulator(model.specification, np.array([-7.0, 0, 0]), np.random.default_rng(0))
 for capacity in (simulator.capacity, simulator.capacity.larger(model.network)):
     simulator.capacity = capacity
     simulator.run([simulator.start()], np.array([-7.0, 0, 0, 0, 0, 0]), 10, 1)
@@ -193,7 +193,7 @@ def test_loop_is_compiled_as_one_kernel_on_a_large_network():
 
 
 def test_focused_chain_has_the_enumerated_distribution():
-    model = bj.Model("edges + triangle", small_network(7, UNDIRECTED))._specification
+    model = bj.Model("edges + triangle", small_network(7, UNDIRECTED)).specification
     theta, (statistics, counts) = np.array([0.3, 0.1]), brute.seven_node_table()
     simulator = Simulator(model, theta, np.random.default_rng(0)).focused(64)
     excess = simulator.run([simulator.start()] * 4, model.natural(theta), 16 * 64, 5010).excess[:, 10:]

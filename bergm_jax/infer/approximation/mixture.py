@@ -7,7 +7,14 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.infer.approximation.laplace import Gaussian
-from bergm_jax.model.density import NOTHING, Numbers, log_sum_exp, namespace
+from bergm_jax.model.density import (
+    NOTHING,
+    LogValue,
+    Numbers,
+    Position,
+    log_sum_exp,
+    namespace,
+)
 
 
 class Mixture(NamedTuple):
@@ -36,18 +43,18 @@ class Mixture(NamedTuple):
         grown = Mixture(*(part[rows % len(self.centres)] for part in self))
         return grown._replace(log_weights=np.where(rows < len(self.centres), grown.log_weights, NOTHING))
 
-    def standardise(self, z: Numbers) -> Float[Numbers, "*points components dimensions"]:
+    def standardise(self, z: Position) -> Float[Numbers, "*points components dimensions"]:
         if namespace(z, self.centres) is np and z.ndim == 2:  # one matrix product for each component is much faster
             return ((z - self.centres[:, None]) @ self.inverse_roots.mT).swapaxes(0, 1)
         return (self.inverse_roots * (z[..., None, :] - self.centres)[..., None, :]).sum(-1)
 
-    def log_parts(self, z: Numbers) -> Float[Numbers, "*points components"]:
+    def log_parts(self, z: Position) -> Float[Numbers, "*points components"]:
         """The log of each component's weight times its density."""
         size, distance = z.shape[-1], (self.standardise(z) ** 2).sum(-1)
         fall = (freedom(size) + size) / 2 * namespace(distance).log1p(distance / freedom(size))
         return self.log_weights + self.log_heights - fall
 
-    def log_density(self, z: Numbers) -> Numbers:
+    def log_density(self, z: Position) -> LogValue:
         return log_sum_exp(self.log_parts(z))
 
     def draw(self, rng: np.random.Generator, draws: int) -> Float[np.ndarray, "draws dimensions"]:

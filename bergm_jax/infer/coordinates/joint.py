@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from bergm_jax.infer.normaliser.table import Table, bucketed
+from bergm_jax.infer.normaliser.table import Tabulated, bucketed
 from bergm_jax.model.density import Numbers, namespace
 from bergm_jax.model.prior import Prior
 from bergm_jax.runtime.batching import Group
@@ -38,7 +38,7 @@ class Joint(eqx.Module):
     def unfold(self, z: Array) -> Array:
         return z
 
-    def refined(self, tables: Sequence[Table], draws: Float[np.ndarray, "draws networks width"]) -> Self:
+    def refined(self, tables: Sequence[Tabulated], draws: Float[np.ndarray, "draws networks width"]) -> Self:
         """The same model in coordinates that suit these likelihoods where these posterior draws lie."""
         return self
 
@@ -57,22 +57,22 @@ class OneNetwork(Joint):
 
 class Density(NamedTuple):
     joint: Joint
-    tables: list[Group[Table]]
+    tables: list[Group[Tabulated]]
 
     @classmethod
-    def of(cls, joint: Joint, tables: Sequence[Table]) -> "Density":
+    def of(cls, joint: Joint, tables: Sequence[Tabulated]) -> "Density":
         return cls(joint, bucketed(tables, max(table.width for table in tables)))
 
     def __call__(self, z: Float[Array, " dimensions"]) -> Float[Array, ""]:
         parameters, log_density, _ = self.joint.evaluate(z)
         for places, tables in self.tables:
-            log_density -= jax.vmap(Table.log_normaliser)(tables, _rows(parameters, places, tables)).sum()
+            log_density -= jax.vmap(Tabulated.__call__)(tables, _rows(parameters, places, tables)).sum()
         return log_density
 
     @property
     def cells(self) -> int:
         """Of all its tables. A trajectory takes about as long for each as a network chain takes for a step."""
-        return sum(group.stacked.features.size for group in self.tables)
+        return sum(group.stacked.own.features.size for group in self.tables)
 
     def is_cut_off(self, points: Float[Array, "points dimensions"]) -> Bool[Array, ""]:
         """Whether another phase rules out one of these. The density has a cliff there, at which diverging is right."""
@@ -80,18 +80,20 @@ class Density(NamedTuple):
         def loss(z: Array) -> Array:
             parameters = self.joint.evaluate(z).parameters
             cut = (group for group in self.tables if group.stacked.phases is not None)
-            return sum((jax.vmap(Table.cut)(t, _rows(parameters, at, t)).sum() for at, t in cut), jnp.zeros(()))
+            return sum((jax.vmap(Tabulated.cut)(t, _rows(parameters, at, t)).sum() for at, t in cut), jnp.zeros(()))
 
         is_inexact = any(group.stacked.phases is not None for group in self.tables)
         return (jax.vmap(loss)(points) > _CLIFF).any() if is_inexact else jnp.bool_(False)
 
     def approximated(self, parameters: Float[Array, "networks width"]) -> Float[Array, ""]:
         """The sum of log Z, other phases aside, over the networks whose tables are not exact."""
-        inexact = (group for group in self.tables if group.stacked.phases is not None)
-        return sum((jax.vmap(Table.own)(t, _rows(parameters, at, t)).sum() for at, t in inexact), jnp.zeros(()))
+        inexact = ((at, t._replace(phases=None)) for at, t in self.tables if t.phases is not None)
+        return sum(
+            (jax.vmap(Tabulated.__call__)(t, _rows(parameters, at, t)).sum() for at, t in inexact), jnp.zeros(())
+        )
 
 
-def _rows(parameters: Array, places: Array, tables: Table) -> Array:
+def _rows(parameters: Array, places: Array, tables: Tabulated) -> Array:
     return parameters[places, : tables.width]
 
 
@@ -107,7 +109,7 @@ class Frame(NamedTuple):
         dense = min(len(centre), _MAX_DENSE) if dense is None else dense
         return cls(centre, np.eye(dense), np.ones(len(centre) - dense))
 
-    def place(self, x: Numbers) -> Numbers:
+    def place(self, x: Float[Numbers, "*points dimensions"]) -> Float[Numbers, "*points dimensions"]:
         parts = [x[..., : len(self.head)] @ self.head.T, x[..., len(self.head) :] * self.tail]
         return self.centre + namespace(x).concatenate(parts, axis=-1)
 

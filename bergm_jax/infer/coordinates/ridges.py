@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from bergm_jax.infer.coordinates.joint import Joint, Point
 from bergm_jax.infer.coordinates.warps import Conditional
-from bergm_jax.infer.normaliser.table import Table
+from bergm_jax.infer.normaliser.table import Tabulated
 from bergm_jax.model.coefficients import Coefficients, Curved
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.prior import derivatives, expansion
@@ -35,7 +35,7 @@ class Straightened(Joint):
 
     @classmethod
     def around(
-        cls, joint: Joint, tables: Sequence[Table], centre: np.ndarray, parameters: np.ndarray
+        cls, joint: Joint, tables: Sequence[Tabulated], centre: np.ndarray, parameters: np.ndarray
     ) -> "Straightened":
         """`parameters` are the networks' at the position `centre`, which is near the mode."""
         from scipy.linalg import block_diag
@@ -73,10 +73,10 @@ class Straightened(Joint):
         return self.warp.unfold(z)[0]
 
 
-def _of_eta(table: Table, x: np.ndarray) -> tuple[Coefficients, np.ndarray, Quadratic]:
+def _of_eta(table: Tabulated, x: np.ndarray) -> tuple[Coefficients, np.ndarray, Quadratic]:
     """A network's map to η, its η at `x`, and its likelihood near there. Without a curve, `x` itself serves as η."""
     if table.link is None:
         return Coefficients(np.eye(len(x)), 0 * x, 0 * x), x, table.expand(x)
-    mapping, (value, gradient, information) = table.link.mapping, table.unlinked().expand(table.link(x))
+    mapping, (value, gradient, information) = table.link.mapping, table._replace(link=None).expand(table.link(x))
     size = len(mapping.offset)
     return mapping, mapping.eta(x[: len(mapping.linear)]), Quadratic(value, gradient[:size], information[:size, :size])

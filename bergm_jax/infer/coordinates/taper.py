@@ -12,7 +12,17 @@ from jaxtyping import Float
 from bergm_jax.infer.approximation.laplace import Gaussian, maximise
 from bergm_jax.infer.coordinates.target import Target
 from bergm_jax.infer.normaliser.mbar import MbarSample
-from bergm_jax.model.density import KURTOSIS_SD, NORMAL_KURTOSIS, Numbers, kurtosis_penalty, namespace
+from bergm_jax.model.density import (
+    KURTOSIS_SD,
+    NORMAL_KURTOSIS,
+    LogValue,
+    Natural,
+    Numbers,
+    Position,
+    Statistics,
+    kurtosis_penalty,
+    namespace,
+)
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 from bergm_jax.model.taper import DEFAULT_R, R_RANGE, rescaled
@@ -96,7 +106,7 @@ class EstimatedTaper(Target):
             model.by_coefficient(np.eye(len(model.tau))),
         )
 
-    def _unfold(self, z: Numbers) -> tuple[Numbers, Numbers, Numbers, Numbers]:
+    def _unfold(self, z: Position) -> tuple[Position, LogValue, Float[Numbers, "*points knots"], LogValue]:
         """The prior's coordinates, log r, the weights that interpolate between knots, and the log Jacobian."""
         xp, s = namespace(z, self.centres), z[..., -1]
         log_r = LOG_R[0] + (LOG_R[-1] - LOG_R[0]) * xp.exp(-xp.logaddexp(0, -s))
@@ -105,10 +115,10 @@ class EstimatedTaper(Target):
         log_jacobian = xp.log(xp.diagonal(root, 0, -2, -1)).sum(-1) - xp.logaddexp(0, s) - xp.logaddexp(0, -s)
         return hats @ self.centres + (root @ z[..., :-1, None])[..., 0], log_r, hats, log_jacobian
 
-    def _tau(self, log_r: Numbers) -> Numbers:
+    def _tau(self, log_r: LogValue) -> Statistics:
         return self.tau * namespace(log_r).exp(2 * (np.log(DEFAULT_R) - log_r[..., None]))
 
-    def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
+    def evaluate(self, z: Position) -> tuple[Natural, LogValue]:
         coordinates, log_r, hats, log_jacobian = self._unfold(z)
         theta, log_prior = self.prior.evaluate(coordinates)
         of_r = hats @ self.adjustment - ((log_r - np.log(DEFAULT_R)) / _PRIOR_SD) ** 2 / 2

@@ -9,7 +9,7 @@ from jaxtyping import Float
 
 from bergm_jax.infer.normaliser.mbar import MbarSample
 from bergm_jax.model.coefficients import Coefficients
-from bergm_jax.model.density import Numbers
+from bergm_jax.model.density import LogValue, Natural, Position, Theta
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
@@ -18,7 +18,7 @@ class Warp(eqx.Module):
     """A change of coordinates."""
 
     @abstractmethod
-    def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:
+    def unfold(self, u: Position) -> tuple[Position, LogValue]:
         """The coordinates that `u` stands for, and the log Jacobian up to a constant."""
 
     @abstractmethod
@@ -38,7 +38,7 @@ class Target(eqx.Module):
     def of(cls, model: Specification, *warps: Warp) -> Self:
         return cls(model.prior, model.tau, model.mapping, warps=warps)
 
-    def _coefficients(self, z: Numbers) -> tuple[Numbers, Numbers]:
+    def _coefficients(self, z: Position) -> tuple[Theta, LogValue]:
         log_jacobian = 0.0
         for warp in reversed(self.warps):
             z, own = warp.unfold(z)
@@ -46,7 +46,7 @@ class Target(eqx.Module):
         theta, log_prior = self.prior.evaluate(z)
         return theta, log_prior + log_jacobian
 
-    def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
+    def evaluate(self, z: Position) -> tuple[Natural, LogValue]:
         """The natural parameters at `z`, and the log density of `z` without the likelihood."""
         theta, log_prior = self._coefficients(z)
         return self.mapping.natural(theta, self.tau), log_prior

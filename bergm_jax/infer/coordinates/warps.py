@@ -8,13 +8,13 @@ from jaxtyping import Float
 from bergm_jax.infer.approximation.laplace import Gaussian, inverse_root
 from bergm_jax.infer.coordinates.target import Warp
 from bergm_jax.model.coefficients import Coefficients
-from bergm_jax.model.density import Numbers, namespace
+from bergm_jax.model.density import LogValue, Numbers, Position, namespace
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.specification import Specification
 from bergm_jax.terms.geometric import geometric_weights
 
-FEW_DIMENSIONS = 6  # among which a mixture can find the ridge of an estimated decay without `Conditional`
 _JITTER = 1e-6  # added to a precision, which single-precision rounding could otherwise leave singular
+_ROUNDING = 1e-6  # of a change statistic in single precision, against the largest
 _WIDE = 2.0  # log-odds: a posterior sd that the data alone do not leave
 _FAR, _HEAVY = 10.0, 6.0  # log-odds into a tail, and the nats by which a heavy-tailed prior has not yet fallen there
 _CLIFF = 2.0  # log-odds from the mode, about where the likelihood of an empty level falls away
@@ -46,13 +46,25 @@ class Stretch(Warp):
         scale *= is_heavy | (np.sqrt(np.diag(posterior.covariance)) * unit > _WIDE)
         return cls(posterior.centre + _CLIFF * scale, scale)
 
-    def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:
+    def unfold(self, u: Position) -> tuple[Position, LogValue]:
         xp, is_stretched = namespace(u, self.scale), self.scale != 0
         own = xp.where(is_stretched, u, 0)
         return xp.where(is_stretched, self.cliff + self.scale * (own - xp.exp(-own)), u), xp.logaddexp(0, -own).sum(-1)
 
     def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.where(self.scale != 0, rng.normal(*_STRETCHED, points.shape), points)
+
+
+def has_ridge(model: Specification) -> bool:
+    """Whether `Conditional` suits a model: it has a curved term whose coefficient the data bound on both sides.
+
+    On a boundary the likelihood is a cliff. Standardising as if it were normal would pinch off the large decays.
+    """
+    if not model.mapping.curves:
+        return False
+    rows = model.pseudo_likelihood.rows() @ model.mapping.jacobian(model.start).T
+    slopes = [rows @ curve.coefficient for curve in model.mapping.curves]
+    return any(min(own.max(), -own.min()) > _ROUNDING * np.abs(own).max() for own in slopes)
 
 
 class Conditional(Warp):
@@ -96,7 +108,9 @@ class Conditional(Warp):
         of_likelihood = eta, likelihood.gradient, axes * np.sqrt(values.clip(0))
         return cls(source, mapping, centre, picks, basis, basis @ to_theta.T, *of_prior, *of_likelihood)
 
-    def _given_decays(self, z: Numbers) -> tuple[Numbers, Numbers, Numbers]:
+    def _given_decays(
+        self, z: Position
+    ) -> tuple[Position, Float[Numbers, "*points moved moved"], Float[Numbers, "*points moved"]]:
         """`z` with its moved coordinates at the centre; the root of their precision; and that root times their mean."""
         xp, base = namespace(z, self.centre), z + ((self.centre - z) @ self.picks.T) @ self.picks
         theta, rows = self.source.evaluate(base)[0], self.slopes @ self.mapping.linear
@@ -108,7 +122,7 @@ class Conditional(Warp):
         lower = xp.linalg.cholesky(spread @ spread.mT + self.prior_information + _JITTER * np.eye(len(self.basis)))
         return base, lower.mT, xp.linalg.solve(lower, pull[..., None])[..., 0]
 
-    def unfold(self, u: Numbers) -> tuple[Numbers, Numbers]:
+    def unfold(self, u: Position) -> tuple[Position, LogValue]:
         xp, (base, root, shift) = namespace(u, self.centre), self._given_decays(u)
         moved = xp.linalg.solve(root, (shift + u @ self.picks.T)[..., None])[..., 0]
         return base + moved @ self.basis, -xp.log(xp.diagonal(root, 0, -2, -1)).sum(-1)

@@ -1,5 +1,7 @@
 """The log evidence, ∫ p(θ) / Z(θ) dθ, by importance sampling from a mixture of Student t's that suits the posterior."""
 
+from functools import partial
+
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError, InputError
@@ -8,16 +10,23 @@ from bergm_jax.infer.approximation.mixture import Mixture
 from bergm_jax.infer.coordinates.target import Target
 from bergm_jax.infer.draws import Draws, thinned
 from bergm_jax.infer.likelihood.exact import cheap_likelihood
-from bergm_jax.infer.likelihood.surrogate import MAX_COEFFICIENTS, MAX_INVERSE_ESS, grow
+from bergm_jax.infer.likelihood.surrogate import MAX_COEFFICIENTS, MAX_INVERSE_ESS, Assessment, grow
 from bergm_jax.infer.normaliser.ais import log_ratios
+from bergm_jax.infer.normaliser.base import LogNormaliser, Summing
 from bergm_jax.infer.normaliser.path_sampling import Measured, log_normaliser
 from bergm_jax.infer.normaliser.phases.weights import Phases
 from bergm_jax.infer.pilot.regime import Pilot, prepare
 from bergm_jax.model.density import log_sum_exp
 from bergm_jax.model.specification import Specification
 
+# The default errors: of an exact likelihood's integral; and for the root of each tie or node, since a path's length
+# grows as that root and its cost as (length / error)².
+_EXACT_ERROR, _ERROR = 0.02, 0.007
+_SHARES = 0.8, 0.6  # of the error, for the path and for the integral; their squares sum to 1
+_POINTS, _POINTS_EACH = 1000, 150  # that shape a proposal: at least, and for each coefficient
 # With fewer effective points, the spread of their weights is too uncertain to give a standard error.
 _LEAST_SIZE = 60
+_COVERING_ESS = 100  # of an MBAR sample that covers the posterior, before the evidence's own error is judged
 _MBAR_BUDGET = 20_000  # networks, past which annealing is the quicker
 _HOPELESS = 10_000, 500  # so many points, and so many for each effective one, show a proposal that will never serve
 _RULED_OUT = -30  # the log-likelihood, against the mode's, below which a point is not worth simulating
@@ -35,19 +44,29 @@ def check_evidence_exists(model: Specification) -> None:
 def log_evidence(model: Specification, draws: Draws, tolerance: float | None, rng: np.random.Generator) -> Measured:
     """`tolerance` is the standard error to aim at. By default it costs about as much as the fit did."""
     check_evidence_exists(model)
-    theta = thinned(model, draws, max(1000, 150 * len(model.names)))[0].astype(float)
-    proposal = Mixture.of([moments(np.apply_along_axis(model.prior.coordinates, 1, theta))])
+    proposal = suited_proposal(model, draws)
     if cheap_likelihood(model) is not None:
-        return _integrate(_exact(model), adapt(_exact(model), proposal, rng, 1000)[0], tolerance or 0.02, rng)[0]
-    # A path's length grows as the root of the network's size, and its cost as (length / error)².
-    tolerance = tolerance or 0.007 * np.sqrt(model.network.n_ties + model.network.n_nodes)
-    # The likelihood is found at the pilot's mode, where a taper makes the path safe, and elsewhere relative to that.
+        proposal = adapt(_exact(model), proposal, rng, _POINTS)[0]
+        return _integrate(_exact(model), proposal, tolerance or _EXACT_ERROR, rng)[0]
+    tolerance = tolerance or _ERROR * np.sqrt(model.network.n_ties + model.network.n_nodes)
     pilot = prepare(model, model.prior, rng)
-    level = log_normaliser(pilot.simulator, pilot.mode.natural, pilot.mode.trace.time, 0.8 * tolerance)
-    relative = None
-    if pilot.trace is None or len(model.names) <= MAX_COEFFICIENTS:
-        relative = _through_mbar(pilot, 0.6 * tolerance)
-    relative = relative or _integrate(_annealed(pilot), proposal, 0.6 * tolerance, rng)[0]
+    return by_simulation(pilot, proposal, tolerance, not pilot.is_one_chain or len(model.names) <= MAX_COEFFICIENTS)
+
+
+def suited_proposal(model: Specification, draws: Draws) -> Mixture:
+    theta = thinned(model, draws, max(_POINTS, _POINTS_EACH * len(model.names)))[0].astype(float)
+    return Mixture.of([moments(np.apply_along_axis(model.prior.coordinates, 1, theta))])
+
+
+def by_simulation(pilot: Pilot, proposal: Mixture, tolerance: float, reweights: bool) -> Measured:
+    """The likelihood is found at the pilot's mode, where a taper makes a path safe, and elsewhere relative to that.
+
+    If it `reweights`, that is from an MBAR sample as long as one covers the posterior. Otherwise it is by annealing.
+    """
+    of_level, of_rest = tolerance * np.array(_SHARES)
+    level = log_normaliser(pilot.simulator, pilot.mode.natural, pilot.mode.trace.time, of_level)
+    relative = _through_mbar(pilot, of_rest) if reweights else None
+    relative = relative or _integrate(_annealed(pilot), proposal, of_rest, pilot.simulator.rng)[0]
     return Measured(relative.value - level.value, float(np.hypot(relative.error, level.error)))
 
 
@@ -65,44 +84,42 @@ def _exact(model: Specification) -> LogDensity:
 def _annealed(pilot: Pilot) -> LogDensity:
     """The log of an unbiased estimate of the posterior density, which serves importance sampling as well."""
     simulator, reference, target = pilot.simulator, pilot.mode.natural, Target.of(pilot.simulator.model)
+    phases, imputer = pilot.phases or Phases.none(len(reference)), simulator.imputer
+
+    def own(natural: np.ndarray) -> np.ndarray:
+        log_z = np.zeros(len(natural))
+        viable = -phases.log_z(natural, log_z) > _RULED_OUT
+        log_z[viable] = -log_ratios(simulator, pilot.trace, natural[viable], reference)
+        return log_z
+
+    given = partial(log_ratios, imputer, pilot.given, reference) if imputer and pilot.given else None
 
     def log_density(z: np.ndarray) -> np.ndarray:
-        assert pilot.trace is not None
         natural, log_prior = target.evaluate(z)
-        phases = pilot.phases or Phases.none(natural.shape[1])
-        own = np.zeros(len(z))
-        viable = -phases.log_z(natural, own) > _RULED_OUT
-        own[viable] = -log_ratios(simulator, pilot.trace, natural[viable], reference)
-        values = -phases.log_z(natural, own)
-        if simulator.imputer is not None and pilot.given is not None:
-            values += log_ratios(simulator.imputer, pilot.given, reference, natural)
-        return log_prior + values
+        return log_prior - LogNormaliser[Summing](own, phases, given)(natural)
 
     return log_density
 
 
 def _through_mbar(pilot: Pilot, tolerance: float) -> Measured | None:
     """None if it does not cover the posterior and annealing might. No chain anneals between kinds of network."""
-    model, reference, ess = pilot.simulator.model, pilot.mode.natural[None], 100.0
-    target, budget = Target.of(model), np.inf if pilot.trace is None else _MBAR_BUDGET
-    for _ in range(2):
-        assessment = grow(pilot, model.tau[None], lambda mbar: target, ess, budget)
-        surrogate = assessment.surrogate
-        inverse_ess = max(assessment.inverse_ess, surrogate.mbar.sensitivity(reference, np.zeros((1, 0)))[1][0])
-        if pilot.trace is not None and inverse_ess > MAX_INVERSE_ESS:
+    model, reference = pilot.simulator.model, pilot.mode.natural[None]
+    target, budget = Target.of(model), _MBAR_BUDGET if pilot.is_one_chain else np.inf
+
+    def measure(assessment: Assessment) -> Measured | None:
+        surrogate, mbar, rng = assessment.surrogate, assessment.surrogate.mbar, pilot.simulator.rng
+        inverse_ess = max(assessment.inverse_ess, mbar.sensitivity(reference, np.zeros((1, 0)))[1][0])
+        if pilot.is_one_chain and inverse_ess > MAX_INVERSE_ESS:
             return None
-        (value, error), weighted = _integrate(
-            surrogate.log_density, assessment.proposal, tolerance / 3, pilot.simulator.rng
-        )
-        points, loadings = (
-            np.vstack([reference, target.evaluate(weighted.points)[0]]),
-            np.append(1, -weighted.weights()),
-        )
-        variance = error**2 + surrogate.mbar.variance(surrogate.mbar.sensitivity(points, loadings[:, None])[0])[0]
-        if variance <= tolerance**2:
-            break
-        ess *= min(1.5 * variance / tolerance**2, 20)
-    return Measured(value + surrogate.log_normaliser(reference)[0], np.sqrt(variance))
+        (value, error), weighted = _integrate(surrogate.log_density, assessment.proposal, tolerance / 3, rng)
+        points = np.vstack([reference, target.evaluate(weighted.points)[0]])
+        variance = mbar.variance(mbar.sensitivity(points, np.append(1, -weighted.weights())[:, None])[0])[0]
+        return Measured(value + surrogate.log_normaliser(reference)[0], np.sqrt(error**2 + variance))
+
+    def shortfall(assessment: Assessment) -> float:
+        return 0 if (measured := measure(assessment)) is None else (measured.error / tolerance) ** 2
+
+    return measure(grow(pilot, model.tau[None], lambda mbar: target, _COVERING_ESS, budget, beyond=shortfall))
 
 
 def _integrate(

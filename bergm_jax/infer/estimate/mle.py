@@ -7,11 +7,12 @@ from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.coordinates.taper import LOG_R, Profile, faint_prior, mode_of
 from bergm_jax.infer.estimate.mple import FAR, Maximum, maximise_factorised, recession_candidates
 from bergm_jax.infer.estimate.taper import interpret
-from bergm_jax.infer.likelihood.refinement import Refinement, source_of
+from bergm_jax.infer.likelihood.sources import source_of
 from bergm_jax.infer.normaliser.mbar import MbarSample
 from bergm_jax.infer.normaliser.path_sampling import log_likelihood
+from bergm_jax.infer.normaliser.refinement import GrowingSample, Need, refine
 from bergm_jax.infer.pilot.mode import find_mode
-from bergm_jax.infer.pilot.regime import Pilot, degeneracy, prepare
+from bergm_jax.infer.pilot.regime import Pilot, Regime, degeneracy, prepare
 from bergm_jax.model.density import natural
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
@@ -21,6 +22,10 @@ from bergm_jax.model.taper import rescaled
 _NETWORKS = 2500
 # Where those would take more steps than this, as few are enough as put that error at 5%.
 _STEPS, _LEAST_NETWORKS = 30_000_000, 400
+_LONGEST, _LEAST_GROWTH = 2, 1.5  # posterior sds that the design points move in a round, and its factor on the sample
+# The values of r at which the error is judged. At the median one it must be the first so many times smaller than for a
+# fixed r, since their estimates are compared; at the worst it may be the second so many times larger.
+_JUDGED, _FOR_R, _WORST = 5, 2, 10
 _SHIFT = 0.1  # standard errors, by which another phase's slope may move an estimate before it is refused
 
 
@@ -36,11 +41,10 @@ def mle(model: Specification, rng: np.random.Generator) -> Maximum:
     tau = model.tau if chosen is None else rescaled(model, chosen)
     mode = mode_of(model, prior, mbar, tau, profile.modes[len(profile.modes) // 2].centre)
     at = model.natural(mode.centre, tau)
-    if pilot.search is not None and (phases := pilot.phases) is not None:
+    if pilot.search is not None and pilot.regime is Regime.CUT_OFF:
         moves = _SHIFT * mode.covariance / np.sqrt(np.diag(mode.covariance))[:, None]
         around = model.natural(mode.centre + np.vstack([moves, -moves]), tau)
-        own = mbar.log_z(around) - mbar.log_z(pilot.mode.natural[None])
-        if (phases.log_z(around, own) - own).max() > _SHIFT**2:
+        if pilot.normaliser(mbar).cut(around).max() > _SHIFT**2:
             raise degeneracy(model, mode.centre, pilot.search.winner(at))
     springs = np.maximum(np.split(pilot.mode.natural, 2)[1] - tau, 0)
     held = at + natural(2 * springs * pilot.mode.data, springs)
@@ -69,28 +73,34 @@ def _simulate(
     pilot = prepare(model, model.default_prior, rng, min(1, (taus.sum(1) / max(model.tau.sum(), 1e-300)).min() or 1))
     theta = model.default_prior.evaluate(pilot.points)[0]
     centres, spread = np.tile(theta.mean(0), (len(taus), 1)), theta.std(0)
-    refinement = Refinement(source_of(pilot, model.default_prior, taus))
+    sample = GrowingSample(source_of(pilot, model.default_prior, taus))
 
     def draw(count: int) -> np.ndarray:
         rows = np.linspace(0, len(taus) - 1, count).round().astype(int)
         return model.natural(centres[rows], taus[rows])
 
-    shortfall: float | None = None
-    wanted = np.clip(_STEPS / pilot.trace.time, _LEAST_NETWORKS, _NETWORKS) if pilot.trace and r is None else _NETWORKS
-    while mbar := refinement.grow(draw, shortfall):
-        profile = Profile.of(model, prior, mbar, centres[0], r)
+    is_dear = pilot.is_one_chain and r is None
+    wanted = np.clip(_STEPS / pilot.trace.time, _LEAST_NETWORKS, _NETWORKS) if is_dear else _NETWORKS
+    profiles: list[Profile] = []
+
+    def needs() -> list[Need]:
+        if (mbar := sample.mbar) is None:
+            return [sample.need(draw)]
+        profiles.append(profile := Profile.of(model, prior, mbar, centres[0], r))
         steps = np.array([mode.centre for mode in profile.modes]) - centres
-        centres += steps / np.maximum(np.abs(steps / spread).max(1, keepdims=True) / 2, 1)
-        rows = np.unique(np.linspace(0, len(taus) - 1, 5).round().astype(int))
+        centres[:] += steps / np.maximum(np.abs(steps / spread).max(1, keepdims=True) / _LONGEST, 1)
+        rows = np.unique(np.linspace(0, len(taus) - 1, _JUDGED).round().astype(int))
         errors = [_relative_variance(model, mbar, profile, row) for row in rows]
-        shortfall = float(wanted * np.median(errors) * (1 if r is None else 2))
-        if shortfall <= 1 and max(errors) < 10 / wanted:
-            return pilot, mbar, profile
-        shortfall = max(shortfall, 1.5)
-    raise ConvergenceError(
-        "The simulations did not settle on a maximum of the likelihood, which may not exist."
-        " Use fit(), whose prior keeps every coefficient finite."
-    )
+        shortfall = float(wanted * np.median(errors) * (1 if r is None else _FOR_R))
+        is_enough = shortfall <= 1 and max(errors) < _WORST / wanted
+        return [] if is_enough else [sample.need(draw, max(shortfall, _LEAST_GROWTH))]
+
+    if refine(needs) or sample.mbar is None:
+        raise ConvergenceError(
+            "The simulations did not settle on a maximum of the likelihood, which may not exist."
+            " Use fit(), whose prior keeps every coefficient finite."
+        )
+    return pilot, sample.mbar, profiles[-1]
 
 
 def _relative_variance(model: Specification, mbar: MbarSample, profile: Profile, row: int) -> float:

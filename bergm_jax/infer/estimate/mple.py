@@ -15,6 +15,7 @@ from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
 FAR = 40.0  # log-odds that stand for infinite ones
+_UNBOUNDED = 100  # the standard error of a move's log-odds, which no finite maximum comes near
 _MOST_ROWS = 50_000  # of a linear programme that is worth its time
 
 
@@ -73,7 +74,7 @@ def maximise_factorised(likelihood: Factorised, names: list[str], method: str) -
     mode = maximise(Prior.flat(len(names)), likelihood.expand, np.zeros(len(names)))
     infinite = np.zeros(len(names))
     # Linear programming is slow on many rows, and only a vanishing curvature can mean a maximum at infinity.
-    if np.linalg.norm(rows @ mode.root, axis=1).max() > 100:
+    if np.linalg.norm(rows @ mode.root, axis=1).max() > _UNBOUNDED:
         infinite = recession(rows)
     theta, covariance = mode.centre, mode.covariance
     if infinite.any():

@@ -10,27 +10,30 @@ from jaxtyping import Float
 
 from bergm_jax.errors import BergmError, InputError
 from bergm_jax.infer.approximation.laplace import Gaussian
-from bergm_jax.infer.coordinates.target import Target
 from bergm_jax.infer.likelihood.exact import cheap_likelihood
-from bergm_jax.infer.likelihood.refinement import source_of
-from bergm_jax.infer.likelihood.surrogate import Surrogate
+from bergm_jax.infer.likelihood.sources import source_of
+from bergm_jax.infer.likelihood.surrogate import MAX_INVERSE_ESS
+from bergm_jax.infer.normaliser.base import Link, LogNormaliser
 from bergm_jax.infer.normaliser.design import Source
 from bergm_jax.infer.normaliser.enumeration import enumerate_networks
 from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
 from bergm_jax.infer.normaliser.phases.weights import Bounds, Phases, Profiles
-from bergm_jax.infer.normaliser.table import Link, Parabola, Table, combination
+from bergm_jax.infer.normaliser.refinement import Draw, GrowingSample, Need
+from bergm_jax.infer.normaliser.table import Parabola, Table, Tabulated, combination
 from bergm_jax.infer.pilot.cavity import Cavity
 from bergm_jax.infer.pilot.mode import pseudo_mode
 from bergm_jax.infer.pilot.regime import Pilot, prepare
 from bergm_jax.model.constraints import matrix
-from bergm_jax.model.density import features, log_sum_exp
+from bergm_jax.model.density import features
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
 
 _MBAR_STEP = 1024  # MBAR samples are padded to a multiple of this, so that growing one seldom means a new compilation
 _CORE = 5.0  # robust sds from the median
-_MAX_CELLS = 1 << 20
+_MAX_CELLS = 1 << 20  # of a pseudo-likelihood that is quick enough to guide proposals
+_MOST_GROWTH = 4  # the factor on an MBAR sample in one round
+_MOVED = 2.0  # squared sds from where a parabola was measured, past which it is measured again
 
 type Points = Float[np.ndarray, "points parameters"]
 
@@ -44,10 +47,8 @@ def naming(name: str) -> Iterator[None]:
         raise type(error)(f"Network {name}: {error}" if name else str(error)) from None
 
 
-def check_supported(model: Specification, user: str, has_tau: bool = False) -> None:
-    """Refuses, by name, what only `Model.fit` handles, and offsets that have no value."""
-    if model.taper is not None and model.taper.is_estimated and not has_tau:
-        raise InputError(f'{user} cannot estimate a taper. Give r a number in place of "estimate".')
+def check_supported(model: Specification, user: str) -> None:
+    """Refuses, by name, a model with nothing to sample, and offsets that have no value."""
     if not len(model.mapping.linear):
         raise InputError(f"Every term is an offset, so {user} has no coefficient to work with.")
 
@@ -57,10 +58,14 @@ class Plan(NamedTuple):
 
     networks: int  # in the MBAR sample, at least
     inverse_ess: float  # at most: the posterior mean of 1 / (networks that carry a point's estimate of Z)
-    mbar_limit: float = (
-        np.inf
-    )  # with more parameters than this, a corrected pseudo-likelihood stands in for the MBAR sample
+    mbar_limit: float = np.inf  # the parameters past which a corrected pseudo-likelihood stands in for that sample
     one_chain: bool = False  # whether one chain must be able to reach every kind of network that matters
+    ess: float = 0  # that all the sites' simulations together must be worth
+
+    @classmethod
+    def worth(cls, ess: float) -> "Plan":
+        """For tables that stand for the likelihood. A first guess is that two records are worth one draw."""
+        return cls(int(2 * ess), MAX_INVERSE_ESS, ess=ess)
 
 
 class Site:
@@ -73,13 +78,20 @@ class Site:
         self.link = Link(model.mapping, None if free_taper else model.tau)
         self.size, self.width = len(model.names), self.link.width
         self.pilot: Pilot | None = None
-        self.mbar: MbarSample | None = None
-        self._table = self._exact() if exact else None
-        self.is_exact = self._table is not None
-        self._batches: list[Batch] = []
+        self._exact = self._exact_table() if exact else None
+        self.is_exact, self.sample = self._exact is not None, GrowingSample(self._simulated)
         self._centre = np.zeros(self.width)
         self._source: Source
         self._covered: Gaussian
+
+    @property
+    def mbar(self) -> MbarSample | None:
+        return self.sample.mbar
+
+    def _simulated(self, draw: Draw, networks: int, stride: int) -> Batch:
+        """From the latest pilot's source."""
+        with naming(self.name):
+            return self._source(draw, networks, stride)
 
     def _folded(self, rows: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Unless the model is curved, features of the parameters themselves, with all that is fixed in the weights."""
@@ -88,57 +100,59 @@ class Site:
         origin = np.zeros(self.width)
         return rows @ self.link.jacobian(origin).T, log_weights + rows @ self.link(origin)
 
-    def _linked(self, table: Table) -> Table:
-        return table._replace(link=self.link if self.model.mapping.curves else None)
+    def _linked(self, own: Table, phases: Phases | None = None, given: Table | None = None) -> Tabulated:
+        return Tabulated(own, phases, given, self.link if self.model.mapping.curves else None)
+
+    def _near(self, table: Table, x: np.ndarray) -> tuple[np.ndarray, Quadratic]:
+        """The point and the log-likelihood near it, in the parameters that the table's features go with."""
+        return (linked := self._linked(table).linked(x)), table.expand(linked)
 
     def _networks(self, excess: np.ndarray, log_weights: np.ndarray) -> Table:
-        return self._linked(Table.of_networks(*self._folded(features(excess), log_weights)))
+        return Table.of_networks(*self._folded(features(excess), log_weights))
 
-    def _exact(self) -> Table | None:
+    def _exact_table(self) -> Tabulated | None:
         model, free = self.model, self.model.constraints.free
         if self.width == self.size and (exact := cheap_likelihood(model)) is not None:
-            return Table.of_dyads(exact)
+            return Tabulated(Table.of_dyads(exact))
         if model.constraints.is_dependent or (listed := enumerate_networks(model, free)) is None:
             return None
         table = self._networks(listed[0], np.log(listed[1]))
         if not len(model.network.missing):
-            return table
+            return self._linked(table)
         given = enumerate_networks(model, matrix(model.network, model.network.missing) & (free is None or free))
-        return given and table._replace(given=self._networks(given[0], np.log(given[1])))  # type: ignore[return-value]
+        return given and self._linked(table, given=self._networks(given[0], np.log(given[1])))
 
-    def table(self, plan: Plan) -> Table:
+    def table(self, plan: Plan) -> Tabulated:
         """The likelihood as it is now known. Until there are simulations, that is from the pseudo-likelihood."""
-        if self._table is None:
-            make = self._from_mbar if self.width <= plan.mbar_limit else self._from_pseudo_likelihood
-            given = None if self.mbar is None or self.mbar.given is None else self._tabulated(self.mbar.given)
-            if given is not None and self.width > plan.mbar_limit:
-                given = self._blank()._replace(parabola=_parabola(*_near(given, self._centre)))
-            self._table = make()._replace(phases=self._phases(), given=given)
-        return self._table
+        if self._exact is not None:
+            return self._exact
+        make = self._from_mbar if self.width <= plan.mbar_limit else self._from_pseudo_likelihood
+        given = None if self.mbar is None or self.mbar.given is None else self._tabulated(self.mbar.given)
+        if given is not None and self.width > plan.mbar_limit:
+            given = self._blank()._replace(parabola=_parabola(*self._near(given, self._centre)))
+        return self._linked(make(), self._phases(), given)
 
     def _blank(self) -> Table:
         return self._networks(np.zeros((1, len(self.model.observed))), np.zeros(1))
 
     def _tabulated(self, mbar: MbarSample | None) -> Table:
-        table = self._blank() if mbar is None else self._networks(mbar.excess, mbar.log_weights)  # type: ignore[attr-defined]
-        return table.padded(self.width, 1, -(-table.features.shape[-1] // _MBAR_STEP) * _MBAR_STEP)
+        table = self._blank() if mbar is None else self._networks(mbar.excess, mbar.log_weights)
+        return table.padded(len(table.features), 1, -(-table.features.shape[-1] // _MBAR_STEP) * _MBAR_STEP)
 
     def _pseudo_likelihood(self) -> Table:
         own = self.model.pseudo_likelihood
         rows, offset = self._folded(features(own.alternatives), own.offset)
-        return self._linked(Table.of_dyads(own._replace(alternatives=rows, offset=offset)))
+        return Table.of_dyads(own._replace(alternatives=rows, offset=offset))
 
     def _phases(self) -> Phases:
-        phases = Phases.none(2 * len(self.model.observed))
-        if self.pilot is not None and self.mbar is not None and self.pilot.phases is not None:
-            phases = self.pilot.phases.raised(self.mbar.log_z(self.pilot.mode.natural[None]))
-        bounds, (rows, log_weights, outside) = phases
+        phases = None if self.pilot is None or self.mbar is None else self.pilot.normaliser(self.mbar).phases
+        bounds, (rows, log_weights, outside) = phases or Phases.none(2 * len(self.model.observed))
         return Phases(Bounds(*self._folded(*bounds)), Profiles(*self._folded(rows, log_weights), outside))
 
     def _near_pseudo_mode(self) -> Parabola:
         prior = self.model.default_prior
         mode = np.append(prior.evaluate(pseudo_mode(self.model, prior).centre)[0], self.model.tau)[: self.width]
-        return _parabola(*_near(self._pseudo_likelihood(), mode))
+        return _parabola(*self._near(self._pseudo_likelihood(), mode))
 
     def _level(self) -> Parabola:
         return Parabola.zero(len(self._blank().features))
@@ -155,51 +169,45 @@ class Site:
         table = self._blank() if is_large else self._pseudo_likelihood()
         if self.mbar is None:
             return table._replace(parabola=self._near_pseudo_mode() if is_large else self._level())
-        (centre, wanted), (_, own) = _near(self._tabulated(self.mbar), self._centre), _near(table, self._centre)
+        centre, wanted = self._near(self._tabulated(self.mbar), self._centre)
+        own = table.expand(centre)
         ridge = np.diag(1e-6 * np.diag(wanted.information + own.information) + 1e-12)
         share = min(1, eigh(wanted.information + ridge, own.information + ridge, eigvals_only=True)[0])
         rest = combination([wanted, own], [1, -share])
         return table._replace(counts=share * table.counts, parabola=_parabola(centre, rest))
 
-    def follow(self, points: Points, plan: Plan) -> bool:
-        """Simulate more, unless the likelihood is known well enough at these posterior draws. Says if it was."""
+    def need(self, points: Points, plan: Plan) -> Need | None:
+        """What must be simulated, unless the likelihood is known well enough at these posterior draws."""
         if self.is_exact:
-            return True
+            return None
         with naming(self.name):
-            is_new = not self._covers(self._core(points))
-            if is_new:
+            if is_new := not self._covers(self._core(points)):
                 points = self._look(self._core(points), plan)
             elif self.cover(points):
-                return False
-            if self.width <= plan.mbar_limit:
-                networks = _MBAR_STEP if is_new else self._shortage(points, plan)
-            else:
-                shift = self._core(points).mean(0) - self._centre
-                if not is_new and shift @ self.table(plan).expand(self._centre).information @ shift < 2:
-                    return True
-                self._centre = self._core(points).mean(0)
-                points, networks = self._centre[None], max(_MBAR_STEP, min(4 * self.width, 100) * self.width)
-            if networks:
-                self.simulate(points, networks)
-            return not networks
+                return self.more(points, 0)
+        if self.width <= plan.mbar_limit:
+            networks = _MBAR_STEP if is_new else self._shortage(points, plan)
+            return self.more(points, networks) if networks else None
+        shift = self._core(points).mean(0) - self._centre
+        if not is_new and shift @ self.table(plan).expand(self._centre).information @ shift < _MOVED:
+            return None
+        self._centre = self._core(points).mean(0)
+        return self.more(self._centre[None], max(_MBAR_STEP, min(4 * self.width, 100) * self.width))
 
     def cover(self, points: Points) -> bool:
         """Seek other phases as far out as these posterior draws. Says if one was found that cuts some of them off."""
         assert self.pilot is not None
-        if is_cut := self.pilot.cover(self.link(points)):
-            self._table = None
-        return is_cut
+        return self.pilot.cover(self.link(points))
 
-    def simulate(self, points: Points, networks: int) -> None:
-        """Add about so many networks to the MBAR sample, in runs at some of `points`."""
-        self._batches.append(self._source(lambda count: self.link(self.rng.choice(points, count)), networks, 1))
-        self.mbar, self._table = MbarSample(self._batches), None
+    def more(self, points: Points, networks: int) -> Need:
+        """The need for about so many networks, in runs at some of `points`."""
+        return Need(self.sample, lambda count: self.link(self.rng.choice(points, count)), networks)
 
     def _shortage(self, points: Points, plan: Plan) -> int:
         assert self.mbar is not None
         sample = self.link(points[:: 1 + len(points) // 400])
         inverse_ess = self.mbar.sensitivity(sample, np.zeros((len(sample), 0)))[1].mean()
-        wanted = max(plan.networks, len(self.mbar) * min(inverse_ess / plan.inverse_ess, 4))
+        wanted = max(plan.networks, len(self.mbar) * min(inverse_ess / plan.inverse_ess, _MOST_GROWTH))
         return int(np.ceil(max(wanted - len(self.mbar), 0) / _MBAR_STEP)) * _MBAR_STEP
 
     def _core(self, points: Points) -> Points:
@@ -245,17 +253,12 @@ class Site:
         self._source = source_of(self.pilot, prior, model.tau[None])
         return self.pilot.points
 
-    def log_normaliser(self, points: Points) -> Float[np.ndarray, " points"]:
-        """Minus the log-likelihood, on the host, from the MBAR sample or the exact table."""
-        if self.mbar is not None and self.pilot is not None:
-            return Surrogate.of(Target.of(self.model), self.mbar, self.pilot).log_normaliser(self.link(points))
-        table = self.table(Plan(0, 0))
-        blocks = np.array_split(points, 1 + len(points) * table.log_weights.size // _MAX_CELLS)
-
-        def log_z(each: Table) -> np.ndarray:
-            return np.concatenate([log_sum_exp(each.logits(block)) @ each.counts for block in blocks])
-
-        return log_z(table) - (0 if table.given is None else log_z(table.given))
+    def log_normaliser(self) -> LogNormaliser:
+        """For many points at once on the host, once it is exact or has been simulated."""
+        if self._exact is not None:
+            return self._exact
+        assert self.mbar is not None and self.pilot is not None
+        return self.pilot.normaliser(self.mbar)._replace(link=self.link)
 
     def error(self, points: Points, quantities: Float[np.ndarray, "points results"]) -> tuple[np.ndarray, np.ndarray]:
         """The variance that the MBAR sample adds to each quantity's posterior mean, in units of its posterior variance;
@@ -264,11 +267,6 @@ class Site:
         loadings = (quantities - quantities.mean(0)) / np.maximum(quantities.std(0), 1e-300) / len(points)
         sensitivity, inverse_ess = self.mbar.sensitivity(self.link(points), loadings)
         return self.mbar.variance(sensitivity), inverse_ess
-
-
-def _near(table: Table, x: np.ndarray) -> tuple[np.ndarray, Quadratic]:
-    """The point and the log-likelihood near it, in the parameters that the table's features go with."""
-    return table.linked(x), table.unlinked().expand(table.linked(x))
 
 
 def _parabola(centre: np.ndarray, likelihood: Quadratic) -> Parabola:

@@ -9,9 +9,11 @@ from bergm_jax.infer.approximation.importance import ImportanceSample, adapt, mo
 from bergm_jax.infer.approximation.mixture import Mixture
 from bergm_jax.infer.coordinates.taper import EstimatedTaper
 from bergm_jax.infer.coordinates.target import Target
-from bergm_jax.infer.likelihood.refinement import Refinement, source_of
+from bergm_jax.infer.likelihood.sources import source_of
+from bergm_jax.infer.normaliser.base import LogNormaliser
 from bergm_jax.infer.normaliser.mbar import MbarSample
-from bergm_jax.infer.normaliser.phases.weights import Cutoff, Phases
+from bergm_jax.infer.normaliser.refinement import GrowingSample, Need, refine
+from bergm_jax.infer.normaliser.table import Table, Tabulated
 from bergm_jax.infer.pilot.regime import Pilot
 from bergm_jax.model.specification import Specification
 from bergm_jax.runtime import monitor
@@ -28,25 +30,17 @@ _STAGE = "simulating networks"
 
 
 class Surrogate(NamedTuple):
-    """A posterior whose log Z comes from an MBAR sample, or from another phase where that weighs more."""
+    """A posterior whose log normaliser comes from an MBAR sample."""
 
     target: Target
     mbar: MbarSample
-    phases: Phases | None
-
-    @classmethod
-    def of(cls, target: Target, mbar: MbarSample, pilot: Pilot) -> "Surrogate":
-        return cls(target, mbar, pilot.phases and pilot.phases.raised(mbar.log_z(pilot.mode.natural[None])))
+    log_normaliser: LogNormaliser
 
     @property
-    def cutoff(self) -> Cutoff | None:
-        return self.phases and Cutoff(self.phases, self.mbar.features, self.mbar.log_weights)
-
-    def log_normaliser(self, natural: np.ndarray) -> np.ndarray:
-        log_z = self.mbar.log_z(natural)
-        if self.phases is not None:
-            log_z = self.phases.log_z(natural, log_z)
-        return log_z - (0 if self.mbar.given is None else self.mbar.given.log_z(natural))
+    def cutoff(self) -> Tabulated | None:
+        """For traced code, whose `cut` corrects a sampler that stays among the data's own kind of network."""
+        phases = self.log_normaliser.phases
+        return phases and Tabulated(Table.of_networks(self.mbar.features, self.mbar.log_weights), phases)
 
     def log_density(self, z: np.ndarray) -> np.ndarray:
         natural, log_prior = self.target.evaluate(z)
@@ -104,18 +98,18 @@ def grow(
     ess: float,
     budget: float = np.inf,
     only_table: bool = False,
+    beyond: Callable[[Assessment], float] = lambda assessment: 0,
 ) -> Assessment:
     """Simulate until the MBAR sample is worth `ess` draws, or until it would need over `budget` networks to be.
 
     The rows of `taus` span the tapers that the target may take. With `only_table`, the sample need be good enough
-    only for what the target takes from it.
+    only for what the target takes from it. `beyond` gives the factor by which it must then grow for some other use.
     """
     model, rng = pilot.simulator.model, pilot.simulator.rng
     # An independent network is worth about one draw, so the first forecast rests on the pilot's autocorrelation time.
-    monitor.stage(_STAGE, 0 if pilot.trace is None else min(ess, budget / 2) * pilot.trace.time)
-    refinement = Refinement(source_of(pilot, model.prior, taus))
+    monitor.stage(_STAGE, pilot.is_one_chain * min(ess, budget / 2) * pilot.trace.time)
+    sample = GrowingSample(source_of(pilot, model.prior, taus))
     last: Assessment | None = None
-    shortfall = None
 
     def draw(count: int) -> np.ndarray:
         if last is None:
@@ -128,16 +122,22 @@ def grow(
             return np.resize(knots, natural.shape) if only_table else np.vstack([natural[::2], knots[: count // 2]])
         return natural
 
-    while mbar := refinement.grow(draw, shortfall, 1 if last is None else last.thinning_loss):
+    def needs() -> list[Need]:
+        nonlocal last
+        if (mbar := sample.mbar) is None:
+            return [sample.need(draw)]
         target = retarget(mbar)
         start = Mixture.of([moments(target.start(pilot.points, rng))]) if last is None else last.proposal
-        last = assess(model, Surrogate.of(target, mbar, pilot), start, rng)
+        last = assess(model, Surrogate(target, mbar, pilot.normaliser(mbar)), start, rng)
         while pilot.cover(target.evaluate(last.weighted.resample(rng, _IMPORTANCE_POINTS))[0]):
-            last = assess(model, Surrogate.of(target, mbar, pilot), last.proposal, rng)
+            last = assess(model, Surrogate(target, mbar, pilot.normaliser(mbar)), last.proposal, rng)
         shortfall = max(ess / last.table_ess.min(), _TABLE_NETWORKS / len(mbar)) if only_table else last.shortfall(ess)
+        shortfall = shortfall if shortfall > 1 else max(shortfall, beyond(last))
         monitor.stage(_STAGE, detail=f"{len(mbar):,} so far", growth=shortfall)
-        is_too_dear = refinement.work > _JUDGED and refinement.work * min(shortfall, _MOST_SHORTFALL) > budget
-        if shortfall <= 1 or budget == 0 or is_too_dear:
-            break
+        is_too_dear = sample.work > _JUDGED and sample.work * min(shortfall, _MOST_SHORTFALL) > budget
+        is_over = shortfall <= 1 or budget == 0 or is_too_dear
+        return [] if is_over else [sample.need(draw, shortfall, last.thinning_loss)]
+
+    refine(needs)
     assert last is not None
     return last

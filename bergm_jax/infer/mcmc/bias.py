@@ -16,6 +16,7 @@ _MAX_TRIPLINGS = 3  # after which the chains are 81 times as long as their speed
 # How far a burn-in takes a statistic from the data, against one three times as long. One autocorrelation time gives
 # 0.93, and half gives 0.8.
 _LEAST_DEPARTURE = 0.85
+_RARITY = 30  # a normal law passes √(2 log(30 k)) sds, somewhere among k tries, about once in a hundred
 _MOVED = "The result moved when the network chains were made longer."
 _NEVER_MIXED = (
     f"It still did when they were {3 ** (_MAX_TRIPLINGS + 1)} times as long as their speed suggests: they do not mix."
@@ -79,4 +80,4 @@ def drifts(differences: np.ndarray) -> bool:
 def _gap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The differences in means, and margins that noise passes somewhere in about one run in a hundred."""
     variance = sum(part.var((0, 1)) / effective_size(part) for part in (first, second))
-    return first.mean((0, 1)) - second.mean((0, 1)), np.sqrt(variance * 2 * np.log(30 * first.shape[2]))
+    return first.mean((0, 1)) - second.mean((0, 1)), np.sqrt(variance * 2 * np.log(_RARITY * first.shape[2]))

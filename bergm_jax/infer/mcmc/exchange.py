@@ -17,7 +17,7 @@ from bergm_jax.infer.coordinates.joint import Point
 from bergm_jax.infer.mcmc.base import Kernel, Stats
 from bergm_jax.infer.mcmc.proposals import Proposal
 from bergm_jax.infer.normaliser.ais import Auxiliary, Bridged, bridged
-from bergm_jax.infer.normaliser.table import Link
+from bergm_jax.infer.normaliser.base import Link
 from bergm_jax.model.density import Numbers, features
 from bergm_jax.runtime.batching import Group
 from bergm_jax.runtime.vectorising import vmappable

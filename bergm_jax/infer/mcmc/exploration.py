@@ -1,7 +1,7 @@
 """Bringing a joint model's simulated likelihoods to where its posterior lies, by sampling and simulating in turn."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import equinox as eqx
 import jax
@@ -11,22 +11,27 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from bergm_jax.errors import ConvergenceError
-from bergm_jax.infer.approximation.importance import adapt, moments
+from bergm_jax.infer.approximation.importance import ImportanceSample, adapt, moments
 from bergm_jax.infer.approximation.laplace import Gaussian
 from bergm_jax.infer.approximation.mixture import Mixture
 from bergm_jax.infer.coordinates.joint import Density, Frame
+from bergm_jax.infer.draws import reported
 from bergm_jax.infer.likelihood.site import Plan, Site
 from bergm_jax.infer.mcmc.base import Run
+from bergm_jax.infer.normaliser.refinement import Need, refine
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.identification import listing
 from bergm_jax.runtime import monitor
 from bergm_jax.runtime.threads import on_cores, side_by_side
 
-_MAX_ROUNDS = 12  # tables that settle at all do so in a few
 _FOR_COORDINATES = 24  # draws over which a likelihood's curvature is averaged
 _BATCH, _POINTS, _IMPORTANCE_POINTS = 128, 1024, 4096  # points at once, in one call, and in an importance sample
 _ATTEMPTS = 2  # at adapting a mixture, before trajectories take over
 _LEAST_EFFICIENCY = 0.15  # of a mixture's importance weights
+_TRIAL = 800, 2000  # the fewest and the most draws from which the simulations' error is measured
+_MARGIN = 1.35  # times the wanted ESS that the simulations are made worth, which leaves room for the draws' own error
+_GROWTH = 1.15, 4  # the margin on a round's estimated need, and the most by which it multiplies the samples
+_MAX_NETWORKS, _MAX_PER_ESS = 50_000, 5  # for each observed network, whichever allows more; past that, chains are stuck
 
 
 class Explorer(Protocol):
@@ -36,28 +41,97 @@ class Explorer(Protocol):
     frame: Frame
     rng: np.random.Generator
 
-    def explore(self) -> Run: ...
+    def explore(self) -> Run:
+        """Tune to the density, and give some rough draws."""
+
+    def trial(self, draws: int) -> Run:
+        """About so many draws that can be relied on."""
 
 
-def settle(explorer: Explorer, sites: Sequence[Site], plan: Plan) -> Run:
-    """Sample and simulate until every site's table serves at the draws that they lead to. Returns those draws."""
-    for _ in range(_MAX_ROUNDS):
-        monitor.stage("warming up")
-        run = explorer.explore()
-        assert run.parameters is not None
+class Settled(NamedTuple):
+    """Draws at which the tables serve, and if it was measured, what the simulations are worth. See `Draws`."""
+
+    run: Run
+    shared_ess: np.ndarray | None = None
+    site_ess: np.ndarray | None = None
+
+
+def settle(explorer: Explorer, sites: Sequence[Site], plan: Plan) -> Settled:
+    """Sample and simulate until every site's table serves at the draws that they lead to."""
+    found: list[Settled] = []
+
+    def follow(run: Run) -> list[Need]:
         monitor.stage("simulating networks")
         jobs = [(site, run.of_site(place, site.width)) for place, site in enumerate(sites)]
-        is_settled = side_by_side(lambda job: job[0].follow(job[1], plan), jobs)
-        tables = [site.table(plan) for site in sites]
-        few = explorer.rng.choice(np.concatenate(run.parameters), _FOR_COORDINATES, replace=False)
+        return [need for need in side_by_side(lambda job: job[0].need(job[1], plan), jobs) if need]
+
+    def retabulate() -> None:
+        tables, parameters = [site.table(plan) for site in sites], found[-1].run.parameters
+        assert parameters is not None
+        few = explorer.rng.choice(np.concatenate(parameters), _FOR_COORDINATES, replace=False)
         explorer.density = Density.of(explorer.density.joint.refined(tables, few), tables)
-        if all(is_settled):
-            return run
-    unsettled = [site.name or "the network" for site, done in zip(sites, is_settled, strict=True) if not done]
-    raise ConvergenceError(
-        f"The simulated likelihood of {listing(unsettled)} did not settle. Let fewer coefficients vary, give them"
-        " tighter priors, or pass taper=Taper()."
-    )
+
+    def assess() -> list[Need]:
+        nonlocal plan
+        if found:
+            retabulate()
+        monitor.stage("warming up")
+        found[:] = [Settled(explorer.explore())]
+        if needs := follow(found[-1].run):
+            return needs
+        retabulate()
+        if not plan.ess or all(site.is_exact for site in sites):
+            return []
+        monitor.stage("warming up")
+        found[:] = [measured := _measured(explorer.trial(int(np.clip(2 * plan.ess, *_TRIAL))), sites)]
+        if (enlarged := _enlarged(plan, measured, sites)) is None:
+            return []
+        plan = enlarged
+        return follow(measured.run)
+
+    if unmet := [need.sample for need in refine(assess)]:
+        names = [site.name or "the network" for site in sites if site.sample in unmet]
+        raise ConvergenceError(
+            f"The simulated likelihood of {listing(names)} did not settle. Let fewer coefficients vary, give them"
+            " tighter priors, or pass taper=Taper()."
+        )
+    return found[-1]
+
+
+def _measured(run: Run, sites: Sequence[Site]) -> Settled:
+    """The variance that the simulations add to a reported quantity's mean is summed over the networks.
+
+    A network's own coefficient, in a model that has such, gets its own network's, and at most the others' besides.
+    """
+    shown = np.concatenate(reported(run.variables) if run.variables else run.positions)
+    theta = np.concatenate(run.variables.get("theta", run.positions))
+    theta = theta if theta.ndim == 3 else np.zeros((len(theta), len(sites), 0))
+
+    def variance(place: int) -> np.ndarray:
+        site, quantities = sites[place], np.hstack([shown, theta[:, place]], dtype=float)
+        if site.is_exact:
+            return np.zeros(quantities.shape[1])
+        return site.error(run.of_site(place, site.width), quantities)[0]
+
+    shared, own = np.split(np.stack(side_by_side(variance, range(len(sites)))), [shown.shape[1]], axis=1)
+    shared = shared.sum(0) + 1e-300
+    return Settled(run, 1 / shared, 1 / (own + shared.max()) if own.size else None)
+
+
+def _enlarged(plan: Plan, measured: Settled, sites: Sequence[Site]) -> Plan | None:
+    """The plan under which the simulations would be worth enough; None if they are."""
+    assert measured.shared_ess is not None
+    sizes, worth = [len(site.mbar) for site in sites if site.mbar is not None], measured.shared_ess.min()
+    if (shortfall := _MARGIN * plan.ess / worth) <= 1:
+        return None
+    monitor.decide("simulate more", f"{sum(sizes):,} networks are worth an ESS of {worth:,.0f}")
+    networks = int(_GROWTH[0] * min(shortfall, _GROWTH[1]) * min(sizes))
+    if networks > max(_MAX_NETWORKS, _MAX_PER_ESS * plan.ess):
+        raise ConvergenceError(
+            "The networks' simulated likelihoods are too noisy for this ESS: their chains mix slowly."
+            " Lower ess, or pass taper=Taper()."
+        )
+    return plan._replace(networks=networks)
 
 
 class UnsuitedError(Exception):
@@ -89,7 +163,15 @@ class MixtureExplorer:
                 lambda z: self._evaluated(z)[0], self.proposal, self.rng, _IMPORTANCE_POINTS
             )
             if weighted.size() > _LEAST_EFFICIENCY * len(weighted.points) and weighted.log_density.max() > -1e30:
-                z = self.rng.permutation(weighted.resample(self.rng, _POINTS))
-                self.frame = Frame(*moments(z), np.ones(0))
-                return Run(z[None], {}, {}, self._evaluated(z)[1][None])
+                run = self._resampled(weighted, _POINTS)
+                self.frame = Frame(*moments(run.positions[0]), np.ones(0))
+                return run
         raise UnsuitedError
+
+    def trial(self, draws: int) -> Run:
+        weighted = ImportanceSample.draw(lambda z: self._evaluated(z)[0], self.proposal, self.rng, _IMPORTANCE_POINTS)
+        return self._resampled(weighted, draws)
+
+    def _resampled(self, weighted: ImportanceSample, draws: int) -> Run:
+        z = self.rng.permutation(weighted.resample(self.rng, draws))
+        return Run(z[None], {}, {}, self._evaluated(z)[1][None])

@@ -20,20 +20,22 @@ _FOR_TAILS = 20  # times the draws that the means need: the most that are taken 
 # A draw costs the exchange algorithm about eight auxiliary chains, and a simulated network costs half a time. With an
 # estimated taper it costs so many times more.
 _EXCHANGE_COST, _ESTIMATED_COST = 16, 21
+_DRAW_COST = 0.2  # of weighing one simulated network at one draw, in steps of the network chain
 _MARGINS = 0.1, 0.3, 0.4  # the least, the umbrella windows' and the most by which the simulations outdo the wanted ESS
 
 
 def _simulation_ess(problem: SingleProblem) -> float:
     """The ESS that the simulations must have. The excess leaves room for the error of the draws, at least cost."""
-    ess, trace, (least, usual, most) = problem.request.ess, problem.pilot.trace, _MARGINS
-    return ess * (1 + (usual if trace is None else np.clip(np.sqrt(0.2 * ess / trace.time), least, most)))
+    ess, pilot, (least, usual, most) = problem.request.ess, problem.pilot, _MARGINS
+    margin = np.clip(np.sqrt(_DRAW_COST * ess / pilot.trace.time), least, most) if pilot.is_one_chain else usual
+    return ess * (1 + margin)
 
 
 def _budget(problem: SingleProblem) -> float:
     """The networks past which the exchange algorithm would be the quicker, if it may take over."""
-    if (trace := problem.pilot.trace) is None or problem.request.method != "auto":
+    if not (pilot := problem.pilot).is_one_chain or problem.request.method != "auto":
         return np.inf
-    cost = _EXCHANGE_COST * sum(auxiliary_lengths(trace)) / trace.time
+    cost = _EXCHANGE_COST * sum(auxiliary_lengths(pilot.trace)) / pilot.trace.time
     return problem.request.ess * cost * (_ESTIMATED_COST if problem.is_estimated else 1)
 
 
@@ -46,7 +48,7 @@ class Independence(Sampler):
         self._rng, self._ess, self._chains, _ = problem.request
         assessment = problem.simulate(wanted := _simulation_ess(problem), _budget(problem))
         if assessment.shortfall(wanted) > 1:
-            raise SamplerError(assessment.too_noisy(self._ess, is_one_chain=problem.pilot.trace is not None))
+            raise SamplerError(assessment.too_noisy(self._ess, problem.pilot.is_one_chain))
         self._surrogate, self.shared_ess, self._refits = assessment.surrogate, assessment.ess, 0
         self._proposal, self._weighted = assessment.proposal, assessment.weighted
         self._own_ess = max(1 / (1 / self._ess - 1 / assessment.ess.min()), _LEAST_DRAWS)

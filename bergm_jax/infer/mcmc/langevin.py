@@ -20,7 +20,7 @@ from bergm_jax.infer.coordinates.target import Target
 from bergm_jax.infer.mcmc.base import Kernel, Run, SamplerError, Stats
 from bergm_jax.infer.mcmc.bias import BiasChecked
 from bergm_jax.infer.mcmc.chains import advance_all
-from bergm_jax.infer.normaliser.phases.weights import Cutoff
+from bergm_jax.infer.normaliser.table import Tabulated
 from bergm_jax.infer.problem import SingleProblem
 from bergm_jax.model.density import Numbers, features
 from bergm_jax.simulate.chain import Refresh, refresh
@@ -45,7 +45,7 @@ class LangevinState(NamedTuple):
 
 class LangevinKernel(Kernel):
     target: Target
-    cutoff: Cutoff | None
+    cutoff: Tabulated | None
     chains: list[Refresh]
     networks: list[State]  # where they start
     root: Float[Numbers, "dimensions dimensions"]  # of the posterior's covariance
@@ -73,7 +73,7 @@ class LangevinKernel(Kernel):
             drift = step * gradient.clip(-_RUNAWAY, _RUNAWAY)
             moved = z + self.root @ (drift + jnp.sqrt(step / 2) * (state.noise + noise))
             if self.cutoff is not None:
-                loss = self.cutoff.log_factor(natural) - self.cutoff.log_factor(self.target.evaluate(moved)[0])
+                loss = self.cutoff.cut(self.target.evaluate(moved)[0]) - self.cutoff.cut(natural)
                 moved = jnp.where(jax.random.exponential(for_decision) > loss, moved, z)
             products = state.products + jnp.outer(gradient, gradient) / moves
             return LangevinState(moved, noise, networks, state.multiplier, products)

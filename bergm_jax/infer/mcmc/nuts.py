@@ -10,10 +10,10 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.graph.xla import doubled
 from bergm_jax.infer.approximation.laplace import maximise
-from bergm_jax.infer.coordinates.joint import Density, Frame, Point
+from bergm_jax.infer.coordinates.joint import Density, Frame, OneNetwork, Point
 from bergm_jax.infer.mcmc.base import Kernel, Run, Sampler, Stats
 from bergm_jax.infer.mcmc.chains import advance_all
-from bergm_jax.infer.normaliser.table import Table
+from bergm_jax.infer.normaliser.table import Table, Tabulated
 from bergm_jax.infer.problem import SingleProblem
 from bergm_jax.model.density import Numbers
 
@@ -123,6 +123,10 @@ class Nuts(Sampler):
                 break
         return run
 
+    def trial(self, draws: int) -> Run:
+        self.advance(WINDOW, adapting=True)
+        return self.advance(-(-draws // len(self.positions)))
+
     def warm_up(self) -> None:
         self.explore()
         self.advance(WINDOW, adapting=True)
@@ -139,4 +143,5 @@ def exact_nuts(problem: SingleProblem) -> Nuts:
     factors, states = table.log_weights.shape
     table = table.padded(size, factors if factors > _SHARED_FACTORS else 1 << max(factors - 1, 15).bit_length(), states)
     frame = Frame(*maximise(prior, likelihood.expand, np.zeros(size)), np.ones(0))
-    return Nuts(Density.of(problem.joint, [table]), frame, problem.request.chains, problem.request.rng, is_double=True)
+    density = Density.of(OneNetwork(prior), [Tabulated(table)])
+    return Nuts(density, frame, problem.request.chains, problem.request.rng, is_double=True)

@@ -20,6 +20,8 @@ _TRIES = 8  # steps from a mixture in one surrogate move, after which nearly eve
 # second. Now and then a much shorter step gets into a funnel's neck, or out of it.
 _JITTER, _STEP_SHARES = 0.3, (0.8, 0.12)
 
+type Scalar = Float[Numbers, ""]
+
 
 class Move(NamedTuple):
     z: Float[Array, " dimensions"]
@@ -35,14 +37,14 @@ class Proposal(eqx.Module):
     def joint(self) -> Joint: ...
 
     @abstractmethod
-    def __call__(self, key: PRNGKeyArray, z: Array, reach: Numbers, step_size: Numbers) -> Move:
+    def __call__(self, key: PRNGKeyArray, z: Array, reach: Scalar, step_size: Scalar) -> Move:
         """A move from `z`. `reach`, from 0 to 1, shortens it."""
 
     def record(self, position: Array) -> Point | None:
         return None
 
 
-def crank_nicolson(key: PRNGKeyArray, z: Array, reference: Mixture, reach: Numbers) -> tuple[Array, Array]:
+def crank_nicolson(key: PRNGKeyArray, z: Array, reference: Mixture, reach: Scalar) -> tuple[Array, Array]:
     """A move that is reversible for `reference` (Cotter and others 2013), and its log Hastings ratio.
 
     With `reach` 1 it is an independence proposal; with a small one, a random walk within one component.
@@ -69,7 +71,7 @@ class CrankNicolson(Proposal):
     def joint(self) -> Joint:
         return self.coordinates
 
-    def __call__(self, key: PRNGKeyArray, z: Array, reach: Numbers, step_size: Numbers) -> Move:
+    def __call__(self, key: PRNGKeyArray, z: Array, reach: Scalar, step_size: Scalar) -> Move:
         moved, log_hastings = crank_nicolson(key, z, self.reference, reach)
         ends = jax.vmap(self.joint.evaluate)(jnp.stack([z, moved]))
         log_ratio = ends.log_density[1] - ends.log_density[0] + log_hastings
@@ -92,7 +94,7 @@ class SurrogateTransition(Proposal):
     def joint(self) -> Joint:
         return self.density.joint
 
-    def __call__(self, key: PRNGKeyArray, z: Array, reach: Numbers, step_size: Numbers) -> Move:
+    def __call__(self, key: PRNGKeyArray, z: Array, reach: Scalar, step_size: Scalar) -> Move:
         key, for_reach = jax.random.split(key)
         # Tables that need shorter moves are worst in the tails, from which only much shorter ones lead back.
         reach = reach ** (3 * jax.random.uniform(for_reach))
@@ -116,7 +118,7 @@ class SurrogateTransition(Proposal):
         log_density = jax.jit(self.density.__call__)
         return lax.scan(advance, (z, log_density(z)), jax.random.split(key, _TRIES))[0][0], jnp.bool_(False)
 
-    def _hmc(self, key: PRNGKeyArray, z: Array, reach: Array, step_size: Numbers) -> tuple[Array, Array]:
+    def _hmc(self, key: PRNGKeyArray, z: Array, reach: Array, step_size: Scalar) -> tuple[Array, Array]:
         import blackjax
 
         key, for_jitter = jax.random.split(key)

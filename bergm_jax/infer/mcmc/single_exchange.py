@@ -18,7 +18,7 @@ from bergm_jax.infer.mcmc.chains import advance_all
 from bergm_jax.infer.mcmc.exchange import AuxiliarySite, ExchangeKernel
 from bergm_jax.infer.mcmc.proposals import CrankNicolson
 from bergm_jax.infer.normaliser.ais import Auxiliary, auxiliary_lengths
-from bergm_jax.infer.normaliser.phases.weights import Cutoff
+from bergm_jax.infer.normaliser.table import Tabulated
 from bergm_jax.infer.problem import SingleProblem
 from bergm_jax.runtime.batching import Group
 from bergm_jax.simulate.chain import Refresh
@@ -39,16 +39,16 @@ class _Natural(Joint):
     """A target's natural parameters, with what other phases take from the likelihood counted in its prior."""
 
     target: Target
-    cutoff: Cutoff | None
+    cutoff: Tabulated | None
 
     def evaluate(self, z: Array) -> Point:
         natural, log_prior = self.target.evaluate(z)
-        return Point(natural[None], log_prior if self.cutoff is None else log_prior + self.cutoff.log_factor(natural))
+        return Point(natural[None], log_prior if self.cutoff is None else log_prior - self.cutoff.cut(natural))
 
 
 def single_kernel(
     simulator: Simulator,
-    density: tuple[Target, Cutoff | None],
+    density: tuple[Target, Tabulated | None],
     reference: Mixture,
     lengths: tuple[float, float],
     imputation: float = 0,
@@ -62,7 +62,8 @@ def single_kernel(
 class SingleExchange(BiasChecked):
     """A chain's multiplier lengthens its auxiliary burn-in, and the least of them lengthens every bridge."""
 
-    def __init__(self, problem: SingleProblem) -> None:
+    def __init__(self, problem: SingleProblem, lengths: tuple[float, float] | None = None) -> None:
+        """`lengths` are the first steps of the burn-in and the bridge; by default what the chain's speed suggests."""
         super().__init__(problem.request.chains)
         pilot, (rng, ess, *_) = problem.pilot, problem.request
         trace, guidance = pilot.only_chain("the exchange algorithm"), problem.guidance()
@@ -76,11 +77,8 @@ class SingleExchange(BiasChecked):
         if guidance is not None and guidance.inverse_ess < _MAX_INVERSE_ESS:
             points = guidance.weighted.resample(rng, len(points))
             self._mixture = guidance.proposal.padded(MAX_COMPONENTS) if len(guidance.proposal.centres) > 1 else None
-        self._simulator, self._density, self._lengths = (
-            pilot.simulator,
-            (self._target, cutoff),
-            auxiliary_lengths(trace, ess),
-        )
+        self._simulator, self._density = pilot.simulator, (self._target, cutoff)
+        self._lengths = lengths or auxiliary_lengths(trace, ess)
         self._shape, self._reach, self._imputation = moments(points), 1.0, pilot.given.time if pilot.given else 0
         starts = rng.choice(points, len(self.multipliers)).astype(jnp.result_type(float))
         self._states = list(map(self._kernel().init, starts))

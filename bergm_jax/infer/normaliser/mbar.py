@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.infer.approximation.laplace import maximise
+from bergm_jax.infer.normaliser.base import LogNormaliser
 from bergm_jax.model.density import features, log_sum_exp, natural
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.prior import Prior
@@ -119,9 +120,10 @@ class MbarSample:
     def log_z(self, at: Float[np.ndarray, "points parameters"]) -> Float[np.ndarray, " points"]:
         return np.concatenate([top + np.log(block.sum(1)) for _, block, top in self._unnormalised(at)])
 
-    def log_normaliser(self, at: Float[np.ndarray, "points parameters"]) -> Float[np.ndarray, " points"]:
-        """Minus the log-likelihood, up to the MBAR sample's constant."""
-        return self.log_z(at) - (0 if self.given is None else self.given.log_z(at))
+    @property
+    def log_normaliser(self) -> LogNormaliser:
+        """If there were no other phases."""
+        return LogNormaliser(self.log_z, None, None if self.given is None else self.given.log_z)
 
     def log_ratio(self, start: np.ndarray, end: np.ndarray) -> tuple[float, float]:
         """The rise in `log_normaliser` from one point to another, and its Monte Carlo variance."""

@@ -8,6 +8,7 @@ import numpy as np
 from bergm_jax.infer.approximation.laplace import maximise
 from bergm_jax.infer.normaliser.design import simulate_batch
 from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
+from bergm_jax.infer.normaliser.refinement import GrowingSample, Need, refine
 from bergm_jax.model.bounds import DegreeBounds
 from bergm_jax.model.constraints import degrees
 from bergm_jax.model.density import features, natural
@@ -17,6 +18,9 @@ from bergm_jax.simulate.mixing import sweep
 from bergm_jax.simulate.simulator import Simulator
 
 _MAX_DESIGN_POINTS = 256
+_BURN, _RECORDS = 6, 12  # at each of them in the first round: three autocorrelation times, and then six
+_LEAST_STEPS = 300  # between records, which cost about as much as that to reweight
+_ROUNDS, _MARGIN, _GROWTH = 4, 1.2, (0.5, 50)  # at most; on a round's estimated need; and the multiples that it may add
 _MAX_CELLS = 50_000_000  # networks times design points, of which MBAR holds a few arrays
 
 
@@ -136,26 +140,36 @@ def log_normaliser(
     simulator = simulator.confined(None)  # the way may lead in through a wall
     eta, known = independent_fit(simulator.model, completions)
     origin = natural(eta, 0 * eta)
-    thin, records, batches = int(max(time / 2, 300)), 12, []
 
-    def simulate(fractions: np.ndarray) -> Batch:
-        design_points = origin + fractions[:, None] * (target - origin)
-        return simulate_batch(simulator, [simulator.start()], design_points, thin, 6, records, completions)
+    def along(fractions: np.ndarray) -> np.ndarray:
+        return origin + fractions[:, None] * (target - origin)
+
+    def simulate(design_points: np.ndarray, records: int = _RECORDS) -> Batch:
+        thin = int(max(time / 2, _LEAST_STEPS))
+        return simulate_batch(simulator, [simulator.start()], design_points, thin, _BURN, records, completions)
 
     # Design points go evenly in thermodynamic length, about one standard deviation apart.
     fractions = np.linspace(0, 1, 12) ** 2
-    slope = (features(simulate(fractions).excess[:, 0]) @ (target - origin)).mean(1)
+    slope = (features(simulate(along(fractions)).excess[:, 0]) @ (target - origin)).mean(1)
     length = np.append(0, np.cumsum(np.sqrt(np.abs(np.diff(slope) * np.diff(fractions))) + 1e-6))
     count = int(np.clip(length[-1], 8, _MAX_DESIGN_POINTS))
     fractions = np.interp(np.linspace(0, length[-1], count), length, fractions)
-    while True:
-        batches.append(simulate(fractions))
-        mbar = MbarSample(batches)
-        rise, variance = mbar.log_ratio(origin, target)
-        if (error := np.sqrt(variance)) <= tolerance or len(batches) == 4 or (len(mbar) + count) * count > _MAX_CELLS:
-            return Measured(known + rise, error)
-        wanted = len(mbar) * np.clip(1.2 * (error / tolerance) ** 2 - 1, 0.5, 50)
-        records = int(min(wanted, _MAX_CELLS / count - len(mbar)) / count) + 1
+    sample = GrowingSample(lambda draw, networks, stride: simulate(draw(count), networks // count), most=np.inf)
+    found: list[Measured] = []
+
+    def needs() -> list[Need]:
+        records = _RECORDS
+        if (mbar := sample.mbar) is not None:
+            rise, variance = mbar.log_ratio(origin, target)
+            found.append(Measured(known + rise, error := np.sqrt(variance)))
+            if error <= tolerance or len(found) == _ROUNDS or (len(mbar) + count) * count > _MAX_CELLS:
+                return []
+            wanted = len(mbar) * np.clip(_MARGIN * (error / tolerance) ** 2 - 1, *_GROWTH)
+            records = int(min(wanted, _MAX_CELLS / count - len(mbar)) / count) + 1
+        return [Need(sample, lambda _: along(fractions), records * count)]
+
+    refine(needs)
+    return found[-1]
 
 
 def log_likelihood(simulator: Simulator, mbar: MbarSample, at: np.ndarray, held: np.ndarray, time: float) -> Measured:

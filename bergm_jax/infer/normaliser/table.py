@@ -1,4 +1,4 @@
-"""log Z as a differentiable function of the natural parameters, in one form for every way of knowing it."""
+"""log Z as a table that traced code can differentiate, in one form for every way of knowing it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from bergm_jax.infer.normaliser.base import LogNormaliser
 from bergm_jax.infer.normaliser.phases.weights import Bounds, Phases
-from bergm_jax.model.coefficients import Coefficients
-from bergm_jax.model.density import NOTHING, Numbers, log_sum_exp, namespace
+from bergm_jax.model.density import NOTHING, LogValue, Numbers, log_sum_exp, namespace
 from bergm_jax.model.factorised import Factorised, Quadratic
 from bergm_jax.runtime.batching import Group, grouped
+
+_CELLS = 1 << 20  # of the logits that the host holds at once
+_BOUNDS_STEP = 128  # bounds are padded to a multiple of this, so that finding more seldom means a new compilation
 
 
 def combination(parts: Sequence[Quadratic], weights: Sequence[float]) -> Quadratic:
@@ -30,45 +33,22 @@ class Parabola(NamedTuple):
     def zero(cls, size: int) -> "Parabola":
         return cls(np.zeros(size), np.zeros(()), np.zeros(size), np.zeros((size, size)))
 
-    def __call__(self, x: Numbers) -> Numbers:
+    def __call__(self, x: Float[Numbers, "*points parameters"]) -> Float[Numbers, "*points"]:
         shift = x - self.centre
-        return self.level + (shift * (self.slope + (self.curvature * shift).sum(-1) / 2)).sum()
-
-
-class Link(NamedTuple):
-    """From a network's parameters to its natural ones. They are θ, followed by τ unless `tau` is fixed."""
-
-    mapping: Coefficients
-    tau: Float[Numbers, " statistics"] | None
-
-    @property
-    def width(self) -> int:
-        coefficients, statistics = self.mapping.linear.shape[-2:]
-        return coefficients + statistics * (self.tau is None)
-
-    def __call__(self, x: Numbers) -> Numbers:
-        size = self.mapping.linear.shape[-2]
-        return self.mapping.natural(x[..., :size], x[..., size : self.width] if self.tau is None else self.tau)
-
-    def jacobian(self, x: np.ndarray) -> Float[np.ndarray, "parameters natural"]:
-        steps = np.eye(len(x)) * (1e-5 if self.mapping.curves else 1)
-        return (self(x + steps) - self(x - steps)) / (2 * steps[0, 0])
+        return self.level + (shift * (self.slope + (self.curvature * shift[..., None, :]).sum(-1) / 2)).sum(-1)
 
 
 class Table(NamedTuple):
     """Z is a product of factors, each a weighted sum over states of exp(x · features).
 
     Independent dyads are many factors with two or four states. An enumeration, or a sample of simulated networks, is
-    one factor with many. A table that is not exact adds a `parabola` to log Z, and knows the `phases` that it misses.
+    one factor with many. A table that is not exact may add a `parabola` to log Z.
     """
 
     features: Float[Numbers, "features factors states"]
     log_weights: Float[Numbers, "factors states"]
     counts: Float[Numbers, " factors"]
     parabola: Parabola | None = None
-    phases: Phases | None = None
-    given: "Table | None" = None  # the same sum over the completions of the data, if some dyads are unobserved
-    link: Link | None = None  # for a curved model, whose features and parabola are those of link(x)
 
     @classmethod
     def of_networks(cls, features: Float[np.ndarray, "networks features"], log_weights: np.ndarray) -> "Table":
@@ -80,53 +60,52 @@ class Table(NamedTuple):
         offset = np.broadcast_to(likelihood.offset, likelihood.alternatives.shape[:2])
         return cls(features, np.pad(offset, ((0, 0), (1, 0))), likelihood.counts)
 
-    @property
-    def width(self) -> int:
-        return self.features.shape[-3] if self.link is None else self.link.width
+    def logits(self, x: Float[Numbers, "*points features"]) -> Float[Numbers, "*points factors states"]:
+        return namespace(x).tensordot(x, self.features, 1) + self.log_weights
 
-    def linked(self, x: Numbers) -> Numbers:
-        return x if self.link is None else self.link(x)
+    def __call__(self, x: Float[Numbers, "*points features"]) -> Float[Numbers, "*points"]:
+        """log Z: at one point in traced code, or at many on the host."""
+        total: LogValue
+        if namespace(x) is np:
+            blocks = np.array_split(x, 1 + len(x) * self.log_weights.size // _CELLS)
+            total = np.concatenate([log_sum_exp(self.logits(block)) @ self.counts for block in blocks])
+        else:
+            total = _log_product(x, self.features, self.log_weights, self.counts)
+        return total if self.parabola is None else total + self.parabola(x)
 
-    def logits(self, x: Numbers) -> Float[Numbers, "*points factors states"]:
-        return namespace(x).tensordot(self.linked(x), self.features, 1) + self.log_weights
-
-    def _log_z(self, x: Array) -> Array:
-        total = _log_product(self.linked(x), self.features, self.log_weights, self.counts)
-        return total if self.parabola is None else total + self.parabola(self.linked(x))
-
-    def own(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
-        """Minus the log-likelihood, if there were no phases but those that the table knows."""
-        return self._log_z(x) - (0 if self.given is None else self.given._log_z(x))
-
-    def log_normaliser(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
-        """Minus the log-likelihood."""
-        log_z = self._log_z(x)
-        if self.phases is not None:
-            log_z = self.phases.log_z(self.linked(x), log_z)
-        return log_z - (0 if self.given is None else self.given._log_z(x))
-
-    def cut(self, x: Float[Array, " parameters"]) -> Float[Array, ""]:
-        """What other phases take from the log-likelihood."""
-        assert self.phases is not None
-        own = self._log_z(x)
-        return self.phases.log_z(self.linked(x), own) - own
-
-    def unlinked(self) -> "Table":
-        """As a function of link(x)."""
-        return self._replace(link=None, given=self.given and self.given.unlinked())
-
-    def expand(self, x: np.ndarray) -> Quadratic:
-        """−`own` near `x`, on the host, with a curvature that is made non-negative."""
-        if self.link is not None:
-            jacobian, (value, gradient, information) = self.link.jacobian(x), self.unlinked().expand(self.link(x))
-            return Quadratic(value, jacobian @ gradient, jacobian @ information @ jacobian.T)
+    def expand(self, x: Float[np.ndarray, " features"]) -> Quadratic:
+        """−log Z near `x`, on the host."""
         logits, extra, features = self.logits(x), self.parabola or Parabola.zero(len(x)), self.features
         log_z = log_sum_exp(logits)
         weights = np.exp(logits - log_z[:, None])
         means = (weights * features).sum(-1)
         spread = ((features - means[..., None]) * np.sqrt(weights * self.counts[:, None])).reshape(len(x), -1)
         slope = means @ self.counts + extra.slope + extra.curvature @ (x - extra.centre)
-        whole = Quadratic(-log_z @ self.counts - extra(x), -slope, spread @ spread.T + extra.curvature)
+        return Quadratic(-log_z @ self.counts - extra(x), -slope, spread @ spread.T + extra.curvature)
+
+    def padded(self, width: int, factors: int, states: int) -> "Table":
+        return Table(
+            _grown(self.features, width, factors, states),
+            _grown(self.log_weights, factors, states, fill=NOTHING),
+            _grown(self.counts, factors),
+            self.parabola and Parabola(*(_grown(part, *[width] * part.ndim) for part in self.parabola)),
+        )
+
+
+class Tabulated(LogNormaliser[Table]):
+    """It is exact if it has no `phases`. Only a curved model's has a `link`."""
+
+    @property
+    def width(self) -> int:
+        return self.own.features.shape[-3] if self.link is None else self.link.width
+
+    def expand(self, x: Float[np.ndarray, " parameters"]) -> Quadratic:
+        """The log-likelihood near `x`, other phases aside, with a curvature that is made non-negative."""
+        if self.link is not None:
+            value, gradient, information = self._replace(link=None).expand(self.link(x))
+            jacobian = self.link.jacobian(x)
+            return Quadratic(value, jacobian @ gradient, jacobian @ information @ jacobian.T)
+        whole = self.own.expand(x)
         if self.given is None:
             return whole
         value, gradient, information = combination([whole, self.given.expand(x)], [1, -1])
@@ -134,15 +113,12 @@ class Table(NamedTuple):
         curvatures, axes = np.linalg.eigh(information / np.outer(scale, scale))
         return Quadratic(value, gradient, (axes * np.maximum(curvatures, 0)) @ axes.T * np.outer(scale, scale))
 
-    def padded(self, width: int, factors: int, states: int, bounds: int = 0) -> "Table":
-        rows = width if self.link is None else len(self.features)
+    def padded(self, width: int, factors: int, states: int, bounds: int) -> "Tabulated":
+        rows = width if self.link is None else len(self.own.features)
         return self._replace(
-            features=_grown(self.features, rows, factors, states),
-            log_weights=_grown(self.log_weights, factors, states, fill=NOTHING),
-            counts=_grown(self.counts, factors),
-            parabola=self.parabola and Parabola(*(_grown(part, *[rows] * part.ndim) for part in self.parabola)),
+            own=self.own.padded(rows, factors, states),
             phases=self.phases and _padded_phases(self.phases, bounds, rows),
-            given=self.given and self.given.padded(width, 1, states),
+            given=self.given and self.given.padded(rows, 1, states),
         )
 
 
@@ -184,14 +160,14 @@ def _grown(array: np.ndarray, *shape: int, fill: float = 0) -> np.ndarray:
     return result
 
 
-def bucketed(tables: Sequence[Table], parameters: int) -> list[Group[Table]]:
+def bucketed(tables: Sequence[Tabulated], parameters: int) -> list[Group[Tabulated]]:
     """Tables whose sizes are within a factor of about four are padded alike."""
 
-    def bucket(table: Table) -> tuple:
-        return table.phases is None, *(max(size - 1, 1).bit_length() // 2 for size in table.log_weights.shape)
+    def bucket(table: Tabulated) -> tuple:
+        return table.phases is None, *(max(size - 1, 1).bit_length() // 2 for size in table.own.log_weights.shape)
 
     largest: dict[tuple, np.ndarray] = {}
     for table in tables:
-        bounds = 0 if table.phases is None else 128 * (1 + len(table.phases.bounds.entropy) // 128)
-        largest[bucket(table)] = np.maximum(largest.get(bucket(table), 0), (*table.log_weights.shape, bounds))
+        bounds = 0 if table.phases is None else _BOUNDS_STEP * (1 + len(table.phases.bounds.entropy) // _BOUNDS_STEP)
+        largest[bucket(table)] = np.maximum(largest.get(bucket(table), 0), (*table.own.log_weights.shape, bounds))
     return grouped([table.padded(parameters, *largest[bucket(table)]) for table in tables])

@@ -23,9 +23,12 @@ from bergm_jax.simulate.state import Capacity, State
 
 _RUNS = 2  # rows of windows, grown from opposite ends so that a hidden slow variable shows as disagreement
 _SPACING = 1.5  # between windows, in their standard deviations
-_MAX_WINDOWS = 200
-_NEGLIGIBLE = 1e-6
+_MAX_WINDOWS = 200  # past which the taper does not bound the statistic
+_NEGLIGIBLE = 1e-6  # the probability that may lie beyond the outer windows
 _WIDTH = 0.6  # of a window, against a Poisson count's; wider ones are themselves bimodal around a growing clique
+# A chain has joined others if its mean over twenty times is within so many of their sds plus so many of its own.
+# Chance puts it a quarter of an sd off, and another kind of network many.
+_JOINED = 1.5, 0.5
 _RECORDS = 8  # between swaps
 
 
@@ -53,7 +56,11 @@ def is_unimodal(simulator: Simulator, natural: np.ndarray, trace: Trace) -> bool
     high = pushed_up(simulator, natural, trace.states[:2], trace.sample.mean(0))
     excess = simulator.run([simulator.sparsest()] * 2 + high, natural, thin, 40).excess[:, 20:, model.holdable]
     sample = trace.sample[:, model.holdable]
-    return bool((np.abs(excess.mean(1) - sample.mean(0)) <= 1.5 * sample.std(0) + 0.5 * excess.std(1) + 1e-3).all())
+    return bool(
+        (
+            np.abs(excess.mean(1) - sample.mean(0)) <= _JOINED[0] * sample.std(0) + _JOINED[1] * excess.std(1) + 1e-3
+        ).all()
+    )
 
 
 class Umbrella:
@@ -144,10 +151,12 @@ class Umbrella:
         return runs, pieces
 
     @staticmethod
-    def kept_rows(batch: Batch) -> np.ndarray:
-        """Where the networks that `advance` kept stand among the batch's records, in the order kept."""
-        rows = np.arange(batch.excess[..., 0].size).reshape(batch.excess.shape[:3])
-        return np.moveaxis(rows[..., _RECORDS - 1 :: _RECORDS], 2, 0).ravel()
+    def kept_rows(mbar: MbarSample) -> np.ndarray:
+        """Where the networks that `advance` kept stand in the sample of its batches, in the order kept."""
+        shapes = [batch.excess.shape[:3] for batch in mbar.batches]
+        parts = np.split(np.arange(len(mbar)), np.cumsum(np.prod(shapes, axis=1))[:-1])
+        last = (rows.reshape(shape)[..., _RECORDS - 1 :: _RECORDS] for rows, shape in zip(parts, shapes, strict=True))
+        return np.concatenate([np.moveaxis(rows, 2, 0).ravel() for rows in last])
 
     def source(self, draw: Callable[[int], np.ndarray], networks: int, stride: int) -> Batch:
         """A `Source`. The windows stay where they are, so `draw` is of no use."""

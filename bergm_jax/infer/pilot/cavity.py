@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from bergm_jax.infer.approximation.laplace import Gaussian
-from bergm_jax.model.density import Numbers
+from bergm_jax.model.density import LogValue, Position, Theta
 from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.prior import Prior
 
@@ -15,7 +15,7 @@ class Cavity(Prior):
     centre: Float[np.ndarray, " coefficients"] | float = 0.0
     positive: Bool[np.ndarray, " coefficients"] | bool = False
 
-    def evaluate(self, z: Numbers) -> tuple[Numbers, Numbers]:
+    def evaluate(self, z: Position) -> tuple[Theta, LogValue]:
         return np.where(self.positive, np.exp(self.positive * z), z), super().evaluate(z - self.centre)[1]
 
     def expand(self, z: np.ndarray) -> tuple[np.ndarray, np.ndarray, Quadratic]:

@@ -21,6 +21,10 @@ CHAINS = 4
 _MAX_STEPS = 40  # of Newton's method, which where it converges at all takes a handful
 _BUDGET = 100  # steps per tie that one Newton step may spend on an independent network
 _MANY_TIES = 300  # from which Newton steps are too dear to cover the way from the pseudo-likelihood
+_REACHED = 0.5  # squared sds of a Newton step, beyond its noise, within which the mode has been found
+# In a spring's own variances: a statistic's variance, which within one kind of network is under 1, and its squared
+# offset, past which the spring is tightened; and the squared offset past which the chains start again.
+_LOOSE, _FAR = (1.5, 9), 25
 _TOO_MANY_TO_WAIT = 5000  # ties, from which a search with chains that stay apart is given up
 
 
@@ -113,13 +117,13 @@ def locate(
             raise _apart(model, here.trace)
         step, distance = here.posterior.centre - z, (here.posterior.standardise(z) ** 2).sum()
         off, stiffness = here.trace.sample - here.data, 2 * (springs + model.tau) * (springs > 0)
-        loose = (stiffness * off.var(0) > 1.5) | ((last @ step < 0) & (stiffness * off.mean(0) ** 2 > 9))
+        loose = (stiffness * off.var(0) > _LOOSE[0]) | ((last @ step < 0) & (stiffness * off.mean(0) ** 2 > _LOOSE[1]))
         distance += stiffness @ (here.data - centre) ** 2
         springs, centre = np.where(loose, 3 * springs + 2 * model.tau, springs), here.data
-        if (stiffness * off.mean(0) ** 2 > 25).any():
+        if (stiffness * off.mean(0) ** 2 > _FAR).any():
             # What has grown far from the data, such as a large clique, would take long to dissolve.
             here = here._replace(trace=here.trace._replace(states=(states * CHAINS)[:CHAINS]))
-        if not loose.any() and distance < 0.5 + 2 * len(z) / here.trace.size:
+        if not loose.any() and distance < _REACHED + 2 * len(z) / here.trace.size:
             return here
         local = model.mapping.pull_back(model.pseudo_likelihood.expand)(theta).information
         metric = own.information + jacobian.T @ local @ jacobian

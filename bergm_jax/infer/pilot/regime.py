@@ -1,10 +1,13 @@
 """The first look at a model: where its posterior is, how fast its chain mixes, and whether it is degenerate."""
 
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError, DegeneracyError
+from bergm_jax.infer.normaliser.base import LogNormaliser
+from bergm_jax.infer.normaliser.mbar import MbarSample
 from bergm_jax.infer.normaliser.phases.search import Search
 from bergm_jax.infer.normaliser.phases.walls import LEAST_SHARE, Reference
 from bergm_jax.infer.normaliser.phases.weights import Phases
@@ -31,40 +34,63 @@ _SMALL = 200
 _TINY = 36
 
 
+class Regime(Enum):
+    """How a model's networks lie, and so how they must be simulated."""
+
+    ONE_PHASE = "use plain chains"
+    CUT_OFF = "use plain chains, and weigh other phases"
+    SEVERAL_KINDS = "use umbrella windows"
+
+
 class Pilot(NamedTuple):
     """What every simulating method starts from."""
 
     simulator: Simulator
     mode: Location  # the mode of the model under a temporary taper
-    search: Search | None  # for other phases; None if umbrella windows reach them all
+    search: Search | None  # for other phases; None if umbrella windows must reach them all
     points: np.ndarray  # rough posterior draws
-    trace: (
-        Trace | None
-    )  # the chain at their centre; None if it does not visit all that matters, so umbrella windows must
+    trace: Trace  # the chain at their centre, which among several kinds shows only the data's
     given: Trace | None = None  # the chain over the unobserved dyads
 
     @property
     def phases(self) -> Phases | None:
-        """Those that matter, weighed against Z at `held.natural`."""
+        """Those that matter, weighed against Z at `mode.natural`."""
         return None if self.search is None else self.search.phases
 
+    @property
+    def regime(self) -> Regime:
+        if self.search is None:
+            return Regime.SEVERAL_KINDS
+        return Regime.ONE_PHASE if self.phases is None else Regime.CUT_OFF
+
+    @property
+    def is_one_chain(self) -> bool:
+        """Whether one chain reaches every kind of network that must be simulated."""
+        return self.regime is not Regime.SEVERAL_KINDS
+
     def only_chain(self, method: str) -> Trace:
-        """The trace, for a `method` that needs one chain to reach every kind of network that matters."""
-        if self.trace is None:
+        """The trace, for a `method` that needs one chain to reach them."""
+        if not self.is_one_chain:
             raise ConvergenceError(
                 f"This model's networks come in kinds that no single chain travels between, so {method} would be"
-                " wrong. Use the simulated likelihood, or a stronger taper."
+                ' wrong. Use method="simulated", or a stronger taper.'
             )
         return self.trace
 
     def finding(self) -> tuple[str, str]:
         """The regime in words, and the evidence for it."""
-        if self.trace is None:
-            return "use umbrella windows", "the networks come in kinds that no single chain travels between"
-        speed = f"an independent network takes {self.trace.time:,.0f} steps"
-        if self.phases is None:
-            return "use plain chains", f"{speed}, and no other phase is near"
-        return "use plain chains, and weigh other phases", f"{speed}, and another phase is near"
+        if not self.is_one_chain:
+            return self.regime.value, "the networks come in kinds that no single chain travels between"
+        other = "no other" if self.regime is Regime.ONE_PHASE else "another"
+        return (
+            self.regime.value,
+            f"an independent network takes {self.trace.time:,.0f} steps, and {other} phase is near",
+        )
+
+    def normaliser(self, mbar: MbarSample) -> LogNormaliser:
+        """From these simulations, or from another phase where that weighs more."""
+        phases = self.phases and self.phases.raised(mbar.log_z(self.mode.natural[None]))
+        return mbar.log_normaliser._replace(phases=phases)
 
     def cover(self, natural: np.ndarray) -> bool:
         """Seek other phases as far out as these posterior draws. Says if one was found that cuts some of them off."""
@@ -95,7 +121,7 @@ def prepare(
         mode = free if is_sound else mode
     points, is_tapered = mode.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
-    needs_umbrella = Pilot(simulator, mode, None, points[:_KEPT], None, mode.given)
+    needs_umbrella = Pilot(simulator, mode, None, points[:_KEPT], mode.trace, mode.given)
     search = Search(simulator, Reference(mode.natural, mode.trace), model.natural(theta, weakest * model.tau), ess=ess)
     simulator, survival = search.simulator, search.survival(model.natural(theta))
     if survival.mean() < LEAST_SHARE:

@@ -48,19 +48,19 @@ def at_one(
     """The ties of nearly independent networks."""
     simulator = Simulator(model, _tuning(model, natural), rng, kernel, vmap is not None)
     start, is_known, slowest = simulator.start(), phase == "observed" or not model.dependent.any(), 0
-    if not is_known and model.network.n_dyads <= MAX_DYADS:
-        if _is_split(model, natural, rng):
-            return from_umbrella(simulator, np.tile(natural, (draws, 1)))[1]
+    is_small, chains, trace = not is_known and model.network.n_dyads <= MAX_DYADS, vmap or 4, None
+    is_split = is_small and _may_split(model, natural) and (trace := mixing(simulator, natural, chains, start)) is None
+    if is_small and not is_split:
         verdict = census(plain := _plain(model, natural, rng), natural[None])[0]
         if is_known := verdict.is_sure:
             simulator = simulator if verdict.simulator is plain else verdict.simulator
-            start, slowest = simulator.start(verdict.state.tie_array()), verdict.thin
+            start, slowest, trace = simulator.start(verdict.state.tie_array()), verdict.thin, None
         elif not verdict.is_home and not np.split(natural, 2)[1].any():
             raise ConvergenceError(
                 "At these coefficients chains from different starts freeze in different networks, and their shares"
                 f" cannot be weighed. {_REMEDY}"
             )
-    if (trace := mixing(simulator, natural, vmap or 4, start, is_known and phase == "all")) is None:
+    if is_split or (trace := trace or mixing(simulator, natural, chains, start, is_known and phase == "all")) is None:
         return from_umbrella(simulator, np.tile(natural, (draws, 1)))[1]
     if not is_known:
         _check_share(Simulator(model, _tuning(model, natural), rng), trace, natural[None])
@@ -71,8 +71,12 @@ def at_one(
 
 def at_each(model: Specification, natural: Rows, rng: np.random.Generator, phase: Phase = "all") -> list[np.ndarray]:
     """The ties of one network for each row."""
-    if phase == "observed" or model.network.n_dyads > MAX_DYADS or _is_split(model, natural.mean(0), rng):
+    if phase == "observed" or model.network.n_dyads > MAX_DYADS:
         return _near_data(model, natural, rng, phase)
+    if _may_split(model, centre := natural.mean(0)):
+        simulator = Simulator(model, _tuning(model, centre), rng)
+        if mixing(simulator, centre, 4, simulator.start()) is None:
+            return from_umbrella(simulator, natural)[1]
     ties, is_sure = by_census(model, natural, rng)
     for row in np.unique(natural[~is_sure], axis=0):
         places = np.flatnonzero((natural == row).all(1))
@@ -110,12 +114,9 @@ def by_census(
     return [ties[place] for place in range(len(natural))], np.array([verdicts[row].is_sure for row in which])
 
 
-def _is_split(model: Specification, natural: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether a taper leaves kinds of network that no chain travels between, and that jumps would not reach either."""
-    if model.network.n_dyads <= _JUMPABLE or not np.split(natural, 2)[1].any():
-        return False
-    simulator = Simulator(model, _tuning(model, natural), rng)
-    return mixing(simulator, natural, 4, simulator.start()) is None
+def _may_split(model: Specification, natural: np.ndarray) -> bool:
+    """Whether a taper could leave kinds of network that no chain travels between, and that jumps would not reach."""
+    return model.network.n_dyads > _JUMPABLE and bool(np.split(natural, 2)[1].any())
 
 
 def _tuning(model: Specification, natural: np.ndarray) -> np.ndarray:

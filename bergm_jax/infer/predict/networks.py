@@ -3,7 +3,7 @@
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
-from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
+from bergm_jax.infer.normaliser.refinement import GrowingSample, Need, refine
 from bergm_jax.infer.normaliser.umbrella import Umbrella, is_unimodal, umbrella_axis
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import SLOWEST, Trace, settle, sweep
@@ -16,6 +16,8 @@ type Networks = tuple[np.ndarray, list[np.ndarray]]  # the excess statistics of 
 _SPACING = 1.5
 # At all but this share of the rows, so many of the umbrella's networks must have a real chance to be drawn.
 _UNCOVERED, _LEAST_NETWORKS = 0.1, 3
+_ROUNDS, _DOUBLINGS = 40, 6  # of swaps between umbrella windows at first, and how often those may be doubled
+_MOST_ESS = 400  # that the windows need be worth, which puts the mean of the draws within 0.05 sd
 
 
 def mixing(
@@ -88,21 +90,24 @@ def from_umbrella(simulator: Simulator, natural: np.ndarray) -> Networks:
     typical = natural[simulator.rng.integers(len(natural), size=30)]
     umbrella.tune(lambda mbar: typical)
     umbrella.spread(natural)
-    batches: list[Batch] = []
     ties: list[np.ndarray] = []
-    kept = []
-    while True:
-        batches.append(umbrella.advance(max(40, len(natural) // 4) << max(len(batches) - 1, 0), kept=ties))
-        mbar = MbarSample(batches)
-        kept.append(len(mbar) - batches[-1].excess[..., 0].size + umbrella.kept_rows(batches[-1]))
-        weights, centred = mbar.weights(natural.mean(0)), mbar.excess[:, [umbrella.axis]]
-        centred = centred - weights @ centred
-        # The draws share the umbrella's error in the weights of the kinds of network, so it must be the smaller one.
-        if mbar.variance(weights[:, None] * centred)[0] < (weights @ centred**2)[0] / min(len(natural), 400):
-            break
-        if len(batches) == 7:
+    sample = GrowingSample(lambda draw, rounds, stride: umbrella.advance(rounds, kept=ties), most=np.inf)
+
+    def needs() -> list[Need]:
+        doublings = 0 if (mbar := sample.mbar) is None else len(mbar.batches) - 1
+        if mbar is not None:
+            weights, centred = mbar.weights(natural.mean(0)), mbar.excess[:, [umbrella.axis]]
+            centred = centred - weights @ centred
+            # The draws share the umbrella's error in the weights of the kinds of network, so it must be the smaller.
+            if mbar.variance(weights[:, None] * centred)[0] < (weights @ centred**2)[0] / min(len(natural), _MOST_ESS):
+                return []
+        if doublings == _DOUBLINGS:
             raise ConvergenceError("The network chain does not mix, even in umbrella windows. Lower the taper's r.")
-    rows = np.concatenate(kept)
+        return [Need(sample, lambda count: natural, max(_ROUNDS, len(natural) // 4) << doublings)]
+
+    refine(needs)
+    assert sample.mbar is not None
+    mbar, rows = sample.mbar, umbrella.kept_rows(sample.mbar)
     chosen, sizes = [], []
     for row in natural:
         weights = softmax(mbar.features[rows] @ row + mbar.log_weights[rows])

@@ -3,7 +3,7 @@ import numpy as np
 
 from bergm_jax.infer.coordinates.joint import Density, Joint, Point
 from bergm_jax.infer.normaliser.phases.weights import Bounds, Phases, Profiles
-from bergm_jax.infer.normaliser.table import Table
+from bergm_jax.infer.normaliser.table import Table, Tabulated
 
 
 class OneEach(Joint):
@@ -18,7 +18,7 @@ def test_a_divergence_is_excused_only_where_it_reaches_another_phase():
         Bounds(np.array([[1e4]]), np.array([-1e4])),
     )
     density = Density.of(
-        OneEach(), [table._replace(phases=Phases(cliff, Profiles.none(1))), table._replace(phases=Phases.none(1))]
+        OneEach(), [Tabulated(table, Phases(cliff, Profiles.none(1))), Tabulated(table, Phases.none(1))]
     )
     assert density.is_cut_off(jnp.array([[0.0, 0.0], [1.2, 0.0]]))
     assert not density.is_cut_off(jnp.array([[0.0, 0.0], [0.9, 5000.0]]))

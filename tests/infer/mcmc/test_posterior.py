@@ -1,18 +1,15 @@
-from unittest.mock import Mock
-
 import numpy as np
 import numpyro.distributions as dist
 import pytest
 from scipy.special import digamma, polygamma, softmax
 
 import bergm_jax as bj
-from bergm_jax.infer import problem
-from bergm_jax.infer.mcmc import langevin, single_exchange
-from bergm_jax.infer.mcmc.base import SamplerError
 from bergm_jax.infer.mcmc.bias import disagree, lags
-from bergm_jax.model.specification import Specification
+from bergm_jax.infer.mcmc.driver import sample
+from bergm_jax.infer.mcmc.single_exchange import SingleExchange
+from bergm_jax.infer.problem import Request
 from tests.data import real_network, small_network
-from tests.posteriors import EXACT, assert_matches, exact_model
+from tests.posteriors import EXACT, InUmbrellaWindows, assert_matches, exact_model
 from tests.shared import needs_shared, reference
 
 QUICK_EXCHANGE = ("triangle_clustered_untapered", "missing_dyads")
@@ -72,19 +69,17 @@ def test_prior_with_bounded_support_truncates_the_posterior():
     assert_matches(fit.summary(), mean, np.sqrt(np.average((grid - mean) ** 2, weights=weights)))
 
 
-def test_umbrella_windows_give_the_enumerated_posterior(monkeypatch):
-    prepare = problem.prepare
-    monkeypatch.setattr(problem, "prepare", lambda *arguments: prepare(*arguments)._replace(trace=None))
+def test_umbrella_windows_give_the_enumerated_posterior():
     name = "triangle_clustered_r2"
-    assert_matches(exact_model(name).fit(seed=1, progress=False).summary(), *expected(EXACT[name]))
+    assert_matches(exact_model(name, InUmbrellaWindows).fit(1, progress=False).summary(), *expected(EXACT[name]))
     with pytest.raises(bj.ConvergenceError, match="exchange algorithm would be wrong"):
-        exact_model(name).fit(seed=1, method="exchange", progress=False)
+        exact_model(name, InUmbrellaWindows).fit(1, method="exchange", progress=False)
 
 
-def test_auxiliary_chains_that_are_too_short_are_lengthened(monkeypatch):
+def test_auxiliary_chains_that_are_too_short_are_lengthened():
     model = bj.Model("edges + mutual + nodematch('group') + gwesp(0.5, fixed=TRUE)", bj.datasets.load("samplike"))
-    monkeypatch.setattr(single_exchange, "auxiliary_lengths", lambda *_: (40, 1))
-    fit = model.fit(seed=1, method="exchange", progress=False)
+    problem = model.problem(Request(np.random.default_rng(1)))
+    fit = model.fit_of(sample("exchange", SingleExchange(problem, (40, 1)), problem))
     assert fit.idata["sample_stats"]["auxiliary_steps"].min() >= 3 * 40
     assert_matches(fit.summary(), *SAMPSON)
 
@@ -101,31 +96,15 @@ def test_langevin_posterior_equals_enumeration(name):
 COUNTS = [0, 0, 1, 2, 3, 4, 5, 6] * 2
 
 
-@pytest.fixture
-def groups(monkeypatch):
-    """Sixteen groups of four nodes. Each group's ties are binomial, but the fit is not told so."""
+def test_many_coefficients_with_empty_levels_have_the_logit_posteriors():
+    """Sixteen groups of four nodes, whose ties are binomial."""
     pairs = [(i, j) for i in range(4) for j in range(i)]
     ties = [(4 * group + i, 4 * group + j) for group, count in enumerate(COUNTS) for i, j in pairs[:count]]
-    monkeypatch.setattr(Specification, "exact_likelihood", None)
-    network = small_network(64, ties, group=np.arange(64) // 4)
-    return bj.Model("nodematch('group', diff=TRUE)", network, constraints="blockdiag('group')")
-
-
-def test_many_coefficients_with_empty_levels_have_the_logit_posteriors(groups):
-    fit, grid = groups.fit(1, progress=False), np.linspace(-60, 60, 6001)
+    network, grid = small_network(64, ties, group=np.arange(64) // 4), np.linspace(-60, 60, 6001)
+    model = bj.Model("nodematch('group', diff=TRUE)", network, constraints="blockdiag('group')")
+    fit = model.fit(1, method="langevin", progress=False)
     weights = softmax(np.outer(COUNTS, grid) - 6 * np.logaddexp(0, grid) - grid**2 / 200, axis=1)
-    assert fit.method == "langevin"
     assert_matches(fit.summary(), weights @ grid, np.sqrt(weights @ grid**2 - (weights @ grid) ** 2))
-
-
-def test_a_langevin_chain_that_strays_gives_way_to_the_exchange_algorithm_unless_it_was_asked_for(groups, monkeypatch):
-    monkeypatch.setattr(langevin.Langevin, "advance", Mock(side_effect=SamplerError("strayed")))
-    monkeypatch.setattr(
-        single_exchange.SingleExchange, "advance", Mock(side_effect=bj.ConvergenceError("exchange ran"))
-    )
-    for method, message in ("auto", "exchange ran"), ("langevin", "strayed"):
-        with pytest.raises(bj.ConvergenceError, match=message):
-            groups.fit(seed=1, method=method, progress=False)
 
 
 def test_length_check_sees_a_shift_or_a_widening_but_not_noise():

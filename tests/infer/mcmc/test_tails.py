@@ -115,3 +115,22 @@ def test_a_cauchy_prior_keeps_its_tail_where_the_data_do_not_bound_it(method):
     errors = np.sqrt(levels * (1 - levels) / 1000)
     np.testing.assert_array_less(np.abs((shares[:, None] < levels).mean(0) - levels), 3 * errors)
     assert "edges on one side only" in fit.notes[0]
+
+
+@slow
+@pytest.mark.parametrize("how", ["simulated", "Exchange"])
+def test_an_empty_network_keeps_the_tail_of_a_decay_among_many_coefficients(how):
+    """Each of its rows is empty with a probability that sums over that row's degrees."""
+    group, rng = np.arange(12) % 6, np.random.default_rng(0)
+    network = small_network(20, [], first_mode=12, group=np.resize(group, 20))
+    model = bj.Model("edges + b1factor('group') + gwb1degree(0.5)", network)
+    points = np.column_stack([rng.normal(0, 10, (400_000, 7)), rng.lognormal(np.log(0.5), 0.75, 400_000)])
+    degree, (edges, *levels, coefficient, decay) = np.arange(9), points.T[..., None]
+    shared = np.log(comb(8, degree)) + coefficient * np.exp(decay) * (1 - (-np.expm1(-decay)) ** degree)
+    log_likelihood = -2 * sum(logsumexp(shared + (edges + level) * degree, axis=1) for level in (0, *levels))
+    draws = (
+        through_exchange(model)
+        if how == "Exchange"
+        else model.fit(1, method=how, progress=False).idata["posterior"]["theta"]
+    )
+    assert_has_the_tails(draws, points[:, [0, -2, -1]], log_likelihood)

@@ -5,7 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from bergm_jax.model.density import NOTHING, Numbers, log_sum_exp, namespace
+from bergm_jax.model.density import (
+    NOTHING,
+    LogValue,
+    Natural,
+    Numbers,
+    log_sum_exp,
+    namespace,
+)
 
 
 class Bounds(NamedTuple):
@@ -22,10 +29,10 @@ class Bounds(NamedTuple):
     def joined(cls, parts: "list[Bounds]") -> "Bounds":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def values(self, natural: Numbers) -> Numbers:
+    def values(self, natural: Natural) -> Float[Numbers, "*points bounds"]:
         return natural @ self.features.T + self.entropy
 
-    def greatest(self, natural: Numbers) -> Numbers:
+    def greatest(self, natural: Natural) -> LogValue:
         return self.values(natural).max(-1)
 
 
@@ -40,7 +47,7 @@ class Profiles(NamedTuple):
     def none(cls, parameters: int) -> "Profiles":
         return cls(np.zeros((0, 1, parameters)), np.zeros((0, 1)), np.zeros((0, 1)))
 
-    def log_share(self, natural: Numbers) -> Numbers:
+    def log_share(self, natural: Natural) -> LogValue:
         """The log probability of the networks within all the walls."""
         if not len(self.features):
             return 0 * natural[..., 0]
@@ -56,24 +63,11 @@ class Phases(NamedTuple):
     def none(cls, parameters: int) -> "Phases":
         return cls(Bounds.none(parameters), Profiles.none(parameters))
 
-    def log_z(self, natural: Numbers, own: Numbers) -> Numbers:
+    def log_z(self, natural: Natural, own: LogValue) -> LogValue:
         """Over all networks, given its value `own` over those that the chains visit."""
         whole = own - self.profiles.log_share(natural)
         return namespace(whole).maximum(whole, self.bounds.greatest(natural))
 
-    def raised(self, level: Numbers) -> "Phases":
+    def raised(self, level: float | np.ndarray) -> "Phases":
         """For values of `own` that are greater by `level`."""
         return self._replace(bounds=self.bounds._replace(entropy=self.bounds.entropy + level))
-
-
-class Cutoff(NamedTuple):
-    """The phases beside a sample of the networks that the chains do visit: all that it takes to correct a sampler."""
-
-    phases: Phases
-    features: Float[np.ndarray, "networks parameters"]
-    log_weights: Float[np.ndarray, " networks"]
-
-    def log_factor(self, natural: Numbers) -> Numbers:
-        """By which other phases cut the likelihood."""
-        own = log_sum_exp(natural @ self.features.T + self.log_weights)
-        return own - self.phases.log_z(natural, own)

@@ -78,6 +78,7 @@ def test_evidence_sums_over_unobserved_dyads(reweights):
     assert by_simulation(pilot_of(model), proposal, 0.028, reweights).value == pytest.approx(-15.82951, abs=0.1)
 
 
+@pytest.mark.slow
 def test_evidence_through_umbrella_windows_equals_enumeration():
     fit = fitted("edges + triangle")
     pilot, proposal = pilot_of(fit.model)._replace(search=None), suited_proposal(fit.specification, fit.draws)

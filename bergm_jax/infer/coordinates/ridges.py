@@ -22,6 +22,8 @@ class _Stacked(eqx.Module):
     places: np.ndarray  # among the parameters, flattened
 
     def evaluate(self, z: Array) -> tuple[Array, Array]:
+        if z.ndim > 1:
+            return jax.jit(jax.vmap(lambda row: self.evaluate(row)))(z)
         point = self.joint.evaluate(z)
         return point.parameters.ravel()[self.places], point.log_density
 

@@ -15,6 +15,9 @@ from bergm_jax.terms.geometric import geometric_weights
 
 _JITTER = 1e-6  # added to a precision, which single-precision rounding could otherwise leave singular
 _ROUNDING = 1e-6  # of a change statistic in single precision, against the largest
+# A prior's own scale is the first of these steps over which it falls by so many nats, as a normal law does in two sds.
+_STEPS, _FALL = np.geomspace(0.01, 1000, 34), 2.0
+_FLATTER = 1.1  # the ratio of two curvatures that rounding does not give
 _WIDE = 2.0  # log-odds: a posterior sd that the data alone do not leave
 _FAR, _HEAVY = 10.0, 6.0  # log-odds into a tail, and the nats by which a heavy-tailed prior has not yet fallen there
 _CLIFF = 2.0  # log-odds from the mode, about where the likelihood of an empty level falls away
@@ -58,7 +61,7 @@ class Stretch(Warp):
 def has_ridge(model: Specification) -> bool:
     """Whether `Conditional` suits a model: it has a curved term whose coefficient the data bound on both sides.
 
-    On a boundary the likelihood is a cliff. Standardising as if it were normal would pinch off the large decays.
+    On a boundary the likelihood is a cliff and not a ridge, and no normal law stands for it.
     """
     if not model.mapping.curves:
         return False
@@ -99,6 +102,7 @@ class Conditional(Warp):
         theta, to_theta, own = source.expand(centre)
         decays = np.array([curve.decay for curve in mapping.curves])
         picks = np.eye(len(centre))[~is_fixed & to_theta.any(0) & ~(decays @ to_theta).any(0)]
+        own = _on_its_own_scale(source, centre, picks, own)
         jacobian = picks @ to_theta.T @ mapping.jacobian(theta)
         basis = (
             inverse_root(picks @ own.information @ picks.T + jacobian @ likelihood.information @ jacobian.T).T @ picks
@@ -135,3 +139,20 @@ class Conditional(Warp):
 
     def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.where(self.picks.any(0), rng.standard_normal(points.shape), points)
+
+
+def _on_its_own_scale(source: Any, centre: np.ndarray, picks: np.ndarray, local: Quadratic) -> Quadratic:
+    """A log prior's `local` parabola, or along those of `picks` where that is the flatter, one through far points.
+
+    Along a ridge only the prior holds the coefficients. Laplace's has a slope and no curvature, so its local parabola
+    would put them ever further out.
+    """
+    steps = _STEPS[:, None, None] * picks
+    ends = source.evaluate((centre + np.stack([steps, -steps])).reshape(-1, len(centre)))[1]
+    above, below = np.asarray(ends, float).reshape(2, len(_STEPS), len(picks)) - float(local.value)
+    gradient, information = np.array(local.gradient), np.array(local.information)
+    for k, place in enumerate(picks.argmax(1)):
+        for row in np.flatnonzero(np.isfinite(fall := -(above + below)[:, k] / 2) & (fall > _FALL))[:1]:
+            if (curvature := 2 * fall[row] / _STEPS[row] ** 2) > _FLATTER * information[place, place]:
+                gradient[place], information[place, place] = (above - below)[row, k] / (2 * _STEPS[row]), curvature
+    return Quadratic(local.value, gradient, information)

@@ -27,6 +27,7 @@ _POINTS, _POINTS_EACH = 1000, 150  # that shape a proposal: at least, and for ea
 # With fewer effective points, the spread of their weights is too uncertain to give a standard error.
 _LEAST_SIZE = 60
 _COVERING_ESS = 100  # of an MBAR sample that covers the posterior, before the evidence's own error is judged
+_MOST_ESS = 2000  # past which the evidence is given with the error that it has, since it would cost more than the fit
 _MBAR_BUDGET = 20_000  # networks, past which annealing is the quicker
 _HOPELESS = 10_000, 500  # so many points, and so many for each effective one, show a proposal that will never serve
 _RULED_OUT = -30  # the log-likelihood, against the mode's, below which a point is not worth simulating
@@ -117,7 +118,8 @@ def _through_mbar(pilot: Pilot, tolerance: float) -> Measured | None:
         return Measured(value + surrogate.log_normaliser(reference)[0], np.sqrt(error**2 + variance))
 
     def shortfall(assessment: Assessment) -> float:
-        return 0 if (measured := measure(assessment)) is None else (measured.error / tolerance) ** 2
+        measured = measure(assessment)
+        return 0 if measured is None else min((measured.error / tolerance) ** 2, _MOST_ESS / assessment.ess.min())
 
     return measure(grow(pilot, model.tau[None], lambda mbar: target, _COVERING_ESS, budget, beyond=shortfall))
 

@@ -11,7 +11,7 @@ from jax import lax
 from jaxtyping import Array, Float
 
 from bergm_jax.errors import ConvergenceError
-from bergm_jax.infer.approximation.importance import ImportanceSample, adapt, moments
+from bergm_jax.infer.approximation.importance import MAX_COMPONENTS, ImportanceSample, adapt, moments
 from bergm_jax.infer.approximation.laplace import Gaussian
 from bergm_jax.infer.approximation.mixture import Mixture
 from bergm_jax.infer.coordinates.joint import Density, Frame
@@ -26,6 +26,7 @@ from bergm_jax.runtime.threads import on_cores, side_by_side
 
 _FOR_COORDINATES = 24  # draws over which a likelihood's curvature is averaged
 _BATCH, _POINTS, _IMPORTANCE_POINTS = 128, 1024, 4096  # points at once, in one call, and in an importance sample
+_FOLDED = 256  # draws that show a component's shape in other coordinates
 _ATTEMPTS = 2  # at adapting a mixture, before trajectories take over
 _LEAST_EFFICIENCY = 0.15  # of a mixture's importance weights
 _TRIAL = 800, 2000  # the fewest and the most draws from which the simulations' error is measured
@@ -149,6 +150,13 @@ class MixtureExplorer:
     def __init__(self, density: Density, frame: Frame, rng: np.random.Generator) -> None:
         self.density, self.frame, self.rng = density, frame, rng
         self.proposal = Mixture.of([Gaussian(frame.centre, np.eye(len(frame.centre)))])
+
+    def take_over(self, other: "MixtureExplorer") -> None:
+        """Also propose wherever `other` does, whose positions are those that this one's model unfolds to."""
+        draws = np.stack([each.draw(self.rng, _FOLDED) for each in other.proposal.padded(MAX_COMPONENTS).components])
+        folded = np.asarray(jax.jit(jax.vmap(jax.vmap(lambda z: self.density.joint.fold(z))))(draws), float)
+        theirs = [moments(each) for each in folded[: len(other.proposal.centres)] if np.isfinite(each).all()]
+        self.proposal = Mixture.of([*self.proposal.components, *theirs][:MAX_COMPONENTS])
 
     def _evaluated(self, z: np.ndarray) -> list[np.ndarray]:
         """The log density and the networks' parameters, in blocks of one size for the sake of one compiled program."""

@@ -62,7 +62,6 @@ def _tune(problem: JointProblem, plan: Plan) -> tuple[Tuned, Run]:
     with host():
         explorer, run = _explore(*problem.begin(plan), sites, plan, rng)
         if any(has_ridge(site.model) for site in sites):
-            # Straightening bends a heavy tail. If no mixture suits the result, one that suited before is kept.
             plain = explorer if isinstance(explorer, MixtureExplorer) else None
             explorer, run = _explore(*_straightened(explorer, run, sites, plan), sites, plan, rng, plain)
         density = explorer.density
@@ -86,15 +85,22 @@ def _explore(
     rng: np.random.Generator,
     plain: MixtureExplorer | None = None,
 ) -> tuple[Nuts | MixtureExplorer, Run]:
-    """A sampler of the tables' posterior, once those serve where it leads; and its draws."""
+    """A sampler of the tables' posterior, once those serve where it leads; and its draws.
+
+    `plain` suited it before it was straightened, which may bend a tail. So that one's tails are the first to be tried,
+    and it is kept if no other suits.
+    """
 
     def density() -> Density:
         return Density.of(joint, [site.table(plan) for site in sites])
 
-    mixtures = [MixtureExplorer(density(), frame, rng), plain] if len(frame.centre) <= _MIXTURE_DIMENSIONS else []
-    for mixture in filter(None, mixtures):
-        with suppress(UnsuitedError):
-            return mixture, settle(mixture, sites, plan).run
+    if len(frame.centre) <= _MIXTURE_DIMENSIONS:
+        first = MixtureExplorer(density(), frame, rng)
+        if plain is not None:
+            first.take_over(plain)
+        for mixture in filter(None, [first, plain]):
+            with suppress(UnsuitedError):
+                return mixture, settle(mixture, sites, plan).run
     nuts = Nuts(density(), frame, _CHAINS, rng)
     settle(nuts, sites, plan)
     return nuts, nuts.trial(_CHAINS * WINDOW)

@@ -71,7 +71,7 @@ class Exchange(MCMCKernel):
     Args:
         model: The NumPyro model.
         method: "auto" uses a network's exact likelihood where it has one; "exchange" always simulates. "simulated"
-            does all its simulating beforehand, as `Model.fit` does, and is much faster where it applies.
+            does all its simulating beforehand, as `Model.fit` does, so its steps are cheap.
         ess: With "simulated", the independent draws that those simulations must be worth. No run is worth more.
         seed: For the tuning, which all chains share. The draws follow the key that is given to `MCMC.run`.
     """

@@ -35,11 +35,11 @@ from bergm_jax.results.estimate import Estimate
 from bergm_jax.results.simulation import Simulation
 from bergm_jax.results.storage import SavedModel
 from bergm_jax.results.tapering import TaperPath
-from bergm_jax.runtime.threads import working
+from bergm_jax.runtime.threads import untraced, working
 from bergm_jax.simulate.assemble import KernelName
 
 MAX_NETWORKS = 1_000_000
-_ESS_OF_R = 100  # which puts its median within about 5%
+_ESS_OF_R = 100  # which leaves its median an error of an eighth of a posterior sd
 # A wide prior freezes networks into patterns, of which the very best is hard to find. So statistics are resolved to
 # this share of their range, a histogram's bin; and this share of the draws may be marked as unresolved.
 _BLUR, _MOST_FROZEN = 0.05, 0.15
@@ -155,10 +155,11 @@ class Model(Fittable[Fit]):
 
         The fit's seed is fixed, because r becomes part of the model.
         """
-        if self.taper is None or not self.taper.is_estimated:
-            return self
-        r = np.median(self.fit(0, ess=_ESS_OF_R, progress=False).draws.variables["r"])
-        return self.from_arguments(self.description().arguments | {"taper": replace(self.taper, r=round(float(r), 2))})
+        return untraced(self._holding_r) if self.taper is not None and self.taper.is_estimated else self
+
+    def _holding_r(self) -> "Model":
+        r, arguments = np.median(self.fit(0, ess=_ESS_OF_R, progress=False).draws.variables["r"]), self.description()[1]
+        return self.from_arguments(arguments | {"taper": replace(arguments["taper"], r=round(float(r), 2))})
 
     @property
     def names(self) -> list[str]:

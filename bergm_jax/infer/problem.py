@@ -11,7 +11,7 @@ from bergm_jax.infer.approximation.importance import moments
 from bergm_jax.infer.coordinates.joint import Frame, Joint, OneNetwork
 from bergm_jax.infer.coordinates.taper import EstimatedTaper
 from bergm_jax.infer.coordinates.target import Target, Warp
-from bergm_jax.infer.coordinates.warps import Conditional, Stretch, has_ridge
+from bergm_jax.infer.coordinates.warps import Conditional, Stretch
 from bergm_jax.infer.draws import Draws, thinned
 from bergm_jax.infer.estimate.taper import interpret
 from bergm_jax.infer.likelihood.site import Plan, Site
@@ -129,7 +129,7 @@ class SingleProblem(Problem):
         model, pilot = self.model, self.pilot
         stretch = Stretch.around(model, moments(pilot.points)) if stretches else None
         warps: list[Warp] = [] if stretch is None else [stretch]
-        if has_ridge(model):
+        if model.mapping.curves:
             centre, (eta, likelihood) = pilot.mode.posterior.centre, pilot.mode.likelihood
             is_fixed = np.False_ if stretch is None else stretch.scale != 0
             warps.insert(0, Conditional.around(model.prior, model.mapping, centre, eta, likelihood, is_fixed))

@@ -25,7 +25,7 @@ class Unknowns:
     def __init__(self, network: Network, impute: Any) -> None:
         if not isinstance(impute, Mapping):
             raise InputError("impute maps attributes to their distributions, as in {'Sex': {'F': 0.5, 'M': 0.5}}.")
-        self._network, self._nodes = network, network.nodes
+        self._network, self._nodes, self._relations = network, network.nodes, dict(network.relations)
         for name in impute:
             if name not in self._nodes:
                 raise InputError(f"impute names {name!r}, which is no attribute. {suggest(name, self._nodes.columns)}")
@@ -70,7 +70,7 @@ class Unknowns:
             columns[name][node] = value
         ordered = {name: self._nodes[name].dtype for name in columns if self._nodes[name].dtype == "category"}
         nodes, own = self._nodes.assign(**columns).astype(ordered), self._network
-        return Network(nodes, own.ties, own.missing, own.directed, own.first_mode, dict(own.relations))
+        return Network(nodes, own.ties, own.missing, own.directed, own.first_mode, self._relations)
 
 
 class _Choices(NamedTuple):

@@ -18,7 +18,6 @@ from bergm_jax.network import Network
 from bergm_jax.network.limits import check_by_dyad
 from bergm_jax.options import in_order, whole
 from bergm_jax.ppl.drawing import after_steps, draw_networks
-from bergm_jax.runtime.threads import side_by_side
 
 # NumPyro returns a trace's observed values from `jit` and `vmap`, which take pytrees alone.
 jax.tree_util.register_static(Network)
@@ -116,15 +115,9 @@ def _checked(model: Any, has_tau: bool) -> tuple[Model, ...]:
     models = tuple(model) if isinstance(model, list | tuple) else (model,)
     if not models or not all(isinstance(each, Model) for each in models):
         raise InputError(f"ERGM takes a bergm_jax.Model, or a list of them; not a {type(model).__name__}.")
-
-    def prepared(each: Model) -> Model:
-        check_supported((held := each if has_tau else each.at_estimated_r).specification, "ERGM")
-        return held
-
-    # Estimating a taper, or centring it on unobserved dyads, takes simulation, which must not be traced.
-    is_tapered = any(each.taper is not None for each in models)
-    models = tuple(side_by_side(prepared, models) if is_tapered else map(prepared, models))
+    models = tuple(each if has_tau else each.at_estimated_r for each in models)
     for each in models:
+        check_supported(each.specification, "ERGM")
         if each.names != models[0].names or (has_tau and len(each.observed) != len(models[0].observed)):
             raise InputError(
                 f"The models of one ERGM need the same coefficients, but one has {', '.join(models[0].names)} and"

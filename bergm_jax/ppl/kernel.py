@@ -25,7 +25,7 @@ from bergm_jax.infer.problem import JointProblem, Request
 from bergm_jax.model.specification import Specification
 from bergm_jax.options import MAX_ESS, generator, one_of, whole
 from bergm_jax.ppl.program import AsMatrices, Program
-from bergm_jax.runtime.threads import side_by_side, working
+from bergm_jax.runtime.threads import untraced, working
 
 
 @jax.tree_util.register_static
@@ -116,7 +116,7 @@ class Exchange(MCMCKernel):
         self, rng_key: PRNGKeyArray, num_warmup: int, init_params: Any, model_args: tuple, model_kwargs: dict | None
     ) -> ExchangeState:
         if isinstance(rng_key, jax.core.Tracer):  # as under `pmap`; the tuning is host code, and must step outside
-            tuned = side_by_side(lambda _: self._tune(model_args, model_kwargs), [None])[0]
+            tuned = untraced(partial(self._tune, model_args, model_kwargs))
         else:
             with working():
                 tuned = self._tune(model_args, model_kwargs)

@@ -73,14 +73,16 @@ class SimulatedLikelihood:
             theta = model.prior.evaluate(z)[0]
             self._table, self._region = site.table(Plan.worth(ess)), moments(theta)
             self._radius = _WIDENING * np.linalg.norm(self._region.standardise(theta), axis=1).max()
-            return [] if site.is_exact else [site.more(theta, 0)] if site.cover(theta) else self._needs(theta, ess)
+            return [] if site.is_exact else self._needs(theta, ess)
 
         if refine(needs):
             raise self._uncovered()
 
     def _needs(self, theta: np.ndarray, ess: int) -> list[Need]:
         """What is lacking at these posterior draws."""
-        site, (sizes, inverse_ess) = self._site, self._assess(theta)
+        if (site := self._site).cover(theta):
+            return [site.more(theta, 0)]
+        sizes, inverse_ess = self._assess(theta)
         outside = (inverse_ess > 1 / _LEAST_NETWORKS).mean()
         shortfall = max(ess / sizes.min(), inverse_ess.mean() / MAX_INVERSE_ESS, min(outside / _MOST_OUTSIDE, 2))
         if shortfall <= 1:
@@ -89,7 +91,7 @@ class SimulatedLikelihood:
             raise self._uncovered()
         # Half go where the estimate is thinnest, which is what widens the region.
         points = np.vstack([theta, self._rng.choice(theta, len(theta), p=inverse_ess / inverse_ess.sum())])
-        return [site.sample.need(site.more(points, 0).draw, shortfall)]
+        return [site.sample.need(site.source(points), shortfall)]
 
     def _uncovered(self) -> ConvergenceError:
         return ConvergenceError(

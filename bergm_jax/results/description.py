@@ -15,6 +15,7 @@ from bergm_jax.model.taper import Taper
 from bergm_jax.network import Network
 
 type Arrays = dict[str, np.ndarray]
+type Codec = tuple[Callable[[Any], Any], Callable[[Any], Any]]  # the way to JSON's types, and the way back
 
 _NETWORK = "directed", "first_mode", "relations", "ids", "attributes"
 
@@ -98,20 +99,12 @@ def _to_table(outline: dict[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.Index(_to_column(outline["ids"])))
 
 
-def _of_prior(prior: Any) -> Any:
-    return {"by_name": {k: to_data(v) for k, v in prior.items()}} if isinstance(prior, Mapping) else to_data(prior)
-
-
-def _to_prior(data: dict[str, Any]) -> Any:
-    return {k: from_data(v) for k, v in data["by_name"].items()} if "by_name" in data else from_data(data)
-
-
-def _of_taper(taper: Any) -> dict[str, Any]:
-    return {"by_name": {k: asdict(v) for k, v in taper.items()}} if isinstance(taper, Mapping) else asdict(taper)
-
-
-def _to_taper(data: dict[str, Any]) -> Any:
-    return {k: Taper(**v) for k, v in data["by_name"].items()} if "by_name" in data else Taper(**data)
+def _one_or_by_name(there: Callable[[Any], Any], back: Callable[[Any], Any]) -> Codec:
+    """For an argument that is one such thing, or a dict of them."""
+    return (
+        lambda x: {"by_name": {name: there(each) for name, each in x.items()}} if isinstance(x, Mapping) else there(x),
+        lambda x: {name: back(each) for name, each in x["by_name"].items()} if "by_name" in x else back(x),
+    )
 
 
 def _of_impute(impute: dict[str, Any]) -> dict[str, Any]:
@@ -123,10 +116,10 @@ def _to_impute(data: dict[str, Any]) -> dict[str, Any]:
     return {name: dict(each) if isinstance(each, list) else from_data(each) for name, each in data.items()}
 
 
-# For each argument that JSON cannot hold as it is: the way there, and the way back.
-_CODECS: dict[str, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    "prior": (_of_prior, _to_prior),
-    "taper": (_of_taper, _to_taper),
+# For each argument that JSON cannot hold as it is.
+_CODECS: dict[str, Codec] = {
+    "prior": _one_or_by_name(to_data, from_data),
+    "taper": _one_or_by_name(asdict, lambda data: Taper(**data)),
     "impute": (_of_impute, _to_impute),
     "data": (_of_table, _to_table),
 }

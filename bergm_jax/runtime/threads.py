@@ -68,6 +68,11 @@ def side_by_side[J, R](work: Callable[[J], R], jobs: Iterable[J], width: int | N
         return _in_threads(work, jobs, width or cores() + 1)
 
 
+def untraced[R](work: Callable[[], R]) -> R:
+    """Host work that may be asked for while the caller is being traced."""
+    return side_by_side(lambda job: job(), [work])[0]
+
+
 def _in_threads[J, R](work: Callable[[J], R], jobs: Iterable[J], width: int) -> list[R]:
     """The threads are new, so they stand outside any `jit`, `vmap` or `pmap` that the caller is being traced by.
 

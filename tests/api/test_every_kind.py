@@ -7,7 +7,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from unittest.mock import Mock
 
 import numpy as np
 import numpyro.distributions as dist
@@ -20,6 +19,7 @@ from bergm_jax.results.description import fingerprint
 from bergm_jax.runtime import checkpoint, monitor
 from tests.data import small_network
 from tests.disk import kept
+from tests.interrupting import interrupted
 
 SAVED = Path(__file__).parents[1] / "results" / "saved"
 TIES = [(0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (4, 5), (5, 6), (6, 7), (4, 6)]
@@ -94,8 +94,7 @@ def test_it_is_extended_and_reported(fit, tmp_path):
 def test_it_resumes_with_the_draws_of_an_unbroken_run(fit, tmp_path, monkeypatch):
     options = {"ess": 100, "progress": False, "checkpoint": tmp_path / "run"}
     monkeypatch.setattr(checkpoint, "_WORTH_KEEPING", 0)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(monitor, "keep", Mock(side_effect=KeyboardInterrupt))
+    with interrupted():
         fit._source.fit(7, **options)
     assert fit._source.fit(7, **options).idata["posterior"].equals(fit.idata["posterior"])
 

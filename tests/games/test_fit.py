@@ -11,6 +11,7 @@ from bergm_jax.infer.draws import Draws
 from tests.data import small_network
 from tests.games.enumeration import Enumeration
 from tests.games.rules import RULES, game_under
+from tests.posteriors import EXACT, assert_matches, exact_model
 
 NETWORK = small_network(5, [(0, 1), (0, 2), (1, 2), (2, 3)])
 ENUMERATION = Enumeration(5, False, ["edges", "triangle"])
@@ -43,6 +44,16 @@ def test_the_evidence_of_a_game_counts_its_rule():
     )
     assert "under symphonic control" in repr(fit) and "offset, -1.099" in repr(fit)
     assert "under symphonic control" in repr(fit.extend(500, 1, progress=False))
+
+
+def test_a_game_estimates_its_taper_as_the_model_with_its_offset_does():
+    """Under unilateral control the offset is 0."""
+    case = EXACT[name := "triangle_moderate_estimated"]
+    options = {"prior": dist.Normal(0, 5), "taper": bj.Taper("estimate", terms=case["tapered"])}
+    table = game_under("unilateral", case["formula"], exact_model(name).network, **options).fit(
+        1, ess=200, progress=False
+    )
+    assert_matches(table.summary(), [*case["mean"], case["r_mean"]], [*case["sd"], case["r_sd"]])
 
 
 @pytest.mark.parametrize("rule", [pytest.param(x, marks=[pytest.mark.slow] * (x != "epibolic")) for x in RULES])

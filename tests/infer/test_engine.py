@@ -1,3 +1,5 @@
+from dataclasses import replace
+from itertools import islice
 from unittest.mock import Mock
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 import bergm_jax as bj
 from bergm_jax.infer.engine import sample_posterior
 from bergm_jax.infer.mcmc.base import SamplerError
+from bergm_jax.infer.mcmc.langevin import Langevin
 from bergm_jax.infer.methods import METHODS, Method, named
 from bergm_jax.infer.problem import Request
 
@@ -23,14 +26,35 @@ def test_a_method_that_fails_gives_way_to_the_next_unless_it_was_asked_for():
         sample_posterior(problem("edges", "failing"), [failing, named("nuts")])
 
 
+CLOSURE = "edges + gwesp(0.5, fixed=TRUE)"
+
+
 @pytest.mark.parametrize(
-    ("formula", "expected"),
+    ("model", "expected"),
     [
-        ("edges", "nuts"),
-        ("edges + gwesp(0.5, fixed=TRUE)", "simulated"),
-        ("sociality(nodes=1:15) + gwesp(0.1, fixed=TRUE)", "langevin"),
+        (lambda: bj.Model("edges", FLORENCE), ["nuts"]),
+        (lambda: bj.Model(CLOSURE, FLORENCE), ["simulated", "exchange"]),
+        (lambda: bj.Model("sociality(nodes=1:15) + gwesp(0.1, fixed=TRUE)", FLORENCE), ["langevin", "exchange"]),
+        (lambda: bj.MultilevelModel(CLOSURE, [FLORENCE] * 2, varying="edges"), ["simulated"]),
+        (lambda: bj.NodeEffectsModel(CLOSURE, FLORENCE), ["exchange"]),
     ],
 )
-def test_auto_first_tries_the_method_that_suits_the_model(formula, expected):
-    own = problem(formula)
-    assert next(each.name for each in METHODS if not each.obstacle(own) and each.merit(own)) == expected
+def test_auto_tries_the_methods_that_suit_the_model_in_order(model, expected):
+    own = model().problem(Request(np.random.default_rng(1)))
+    suited = (each.name for each in METHODS if not each.obstacle(own) and each.merit(own))
+    assert list(islice(suited, 1 if expected == ["nuts"] else None)) == expected
+
+
+class Astray(Langevin):
+    """Its steps are a hundred times too long."""
+
+    def warm_up(self):
+        self._kernel = replace(self._kernel, root=100 * self._kernel.root)
+        super().warm_up()
+
+
+@pytest.mark.slow
+def test_langevin_gives_way_to_exchange_when_its_chain_leaves_the_data():
+    first = named("langevin")._replace(build=Astray, merit=lambda _: "it comes first")
+    own = bj.Model(CLOSURE, bj.datasets.load("kapferer")).problem(Request(np.random.default_rng(1), 100))
+    assert sample_posterior(own, [first, named("exchange")]).method == "exchange"

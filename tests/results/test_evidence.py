@@ -65,24 +65,13 @@ def test_evidence_under_a_fixed_taper_equals_enumeration():
     assert "uses the data twice" in repr(evidence)
 
 
-def pilot_of(model):
-    return model.problem(Request(np.random.default_rng(1))).pilot
-
-
-@pytest.mark.parametrize("reweights", [pytest.param(True, marks=pytest.mark.slow), False])
-def test_evidence_sums_over_unobserved_dyads(reweights):
+def test_evidence_sums_over_unobserved_dyads_by_reweighting_and_by_annealing():
     ties = [(0, 1), (0, 2), (0, 3), (1, 2), (1, 3), (3, 4), (4, 5), (4, 6), (5, 6)]
     network = small_network(7, ties, missing=[(2, 3), (3, 5), (0, 6), (1, 4)])
     model = bj.Model("edges + triangle", network, prior=dist.Normal(0, 5))
-    proposal = suited_proposal(model.specification, model.fit(1, ess=300, progress=False).draws)
-    assert by_simulation(pilot_of(model), proposal, 0.028, reweights).value == pytest.approx(-15.82951, abs=0.1)
-
-
-@pytest.mark.slow
-def test_evidence_through_umbrella_windows_equals_enumeration():
-    fit = fitted("edges + triangle")
-    pilot, proposal = pilot_of(fit.model)._replace(search=None), suited_proposal(fit.specification, fit.draws)
-    assert by_simulation(pilot, proposal, 0.028, True).value == pytest.approx(-19.00137, abs=0.1)
+    fit, pilot = model.fit(1, ess=300, progress=False), model.problem(Request(np.random.default_rng(1))).pilot
+    annealed = by_simulation(pilot, suited_proposal(model.specification, fit.draws), 0.028, reweights=False)
+    assert [fit.evidence(1).log_evidence, annealed.value] == pytest.approx([-15.82951] * 2, abs=0.1)
 
 
 def test_fits_are_ranked_by_bayes_factors():

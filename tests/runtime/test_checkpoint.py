@@ -2,15 +2,15 @@ import signal
 import subprocess
 import sys
 import time
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 import bergm_jax as bj
-from bergm_jax.runtime import checkpoint, monitor
+from bergm_jax.runtime import checkpoint
 from bergm_jax.simulate.simulator import Simulator
 from tests.disk import file_size_limit, kept
+from tests.interrupting import interrupted
 from tests.posteriors import InUmbrellaWindows, exact_model
 
 # A test run in the background would pass on an ignored Ctrl-C.
@@ -28,8 +28,7 @@ def test_resumed_fit_has_the_draws_of_an_unbroken_one(route, tmp_path, monkeypat
     if route == "umbrella":
         model = exact_model("triangle_clustered_r2", InUmbrellaWindows)
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(monitor, "keep", Mock(side_effect=KeyboardInterrupt))
+    with interrupted():
         model.fit(checkpoint=tmp_path / "run", **options)
     resumed = model.fit(checkpoint=tmp_path / "run", **options)
     unbroken = model.fit(int(resumed.idata["posterior"].attrs["seed"]), **options)

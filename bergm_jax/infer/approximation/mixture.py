@@ -1,20 +1,12 @@
 """The mixture of multivariate Student t distributions from which parameters are proposed."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.infer.approximation.laplace import Gaussian
-from bergm_jax.model.density import (
-    NOTHING,
-    LogValue,
-    Numbers,
-    Position,
-    log_sum_exp,
-    namespace,
-)
+from bergm_jax.model.density import NOTHING, LogValue, Numbers, Position, log_sum_exp, namespace
 
 
 class Mixture(NamedTuple):
@@ -26,11 +18,11 @@ class Mixture(NamedTuple):
 
     @classmethod
     def of(cls, components: list[Gaussian], weights: np.ndarray | None = None) -> "Mixture":
+        from scipy.stats import multivariate_t
+
         centres, roots = map(np.array, zip(*components, strict=True))
         weights, size = np.ones(len(centres)) if weights is None else weights, centres.shape[1]
-        half = freedom(size) / 2
-        height = math.lgamma(half + size / 2) - math.lgamma(half) - size / 2 * np.log(2 * np.pi * half)
-        heights = height - np.linalg.slogdet(roots)[1]
+        heights = multivariate_t.logpdf(0, np.zeros(size), df=freedom(size)) - np.linalg.slogdet(roots)[1]
         return cls(centres, roots, np.linalg.inv(roots), np.log(weights / weights.sum()), heights)
 
     @property

@@ -14,7 +14,6 @@ from bergm_jax.model.specification import Specification
 from bergm_jax.terms.geometric import geometric_weights
 
 _JITTER = 1e-6  # added to a precision, which single-precision rounding could otherwise leave singular
-_ROUNDING = 1e-6  # of a change statistic in single precision, against the largest
 # A prior's own scale is the first of these steps over which it falls by so many nats, as a normal law does in two sds.
 _STEPS, _FALL = np.geomspace(0.01, 1000, 34), 2.0
 _FLATTER = 1.1  # the ratio of two curvatures that rounding does not give
@@ -56,18 +55,6 @@ class Stretch(Warp):
 
     def start(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return np.where(self.scale != 0, rng.normal(*_STRETCHED, points.shape), points)
-
-
-def has_ridge(model: Specification) -> bool:
-    """Whether `Conditional` suits a model: it has a curved term whose coefficient the data bound on both sides.
-
-    On a boundary the likelihood is a cliff and not a ridge, and no normal law stands for it.
-    """
-    if not model.mapping.curves:
-        return False
-    rows = model.pseudo_likelihood.rows() @ model.mapping.jacobian(model.start).T
-    slopes = [rows @ curve.coefficient for curve in model.mapping.curves]
-    return any(min(own.max(), -own.min()) > _ROUNDING * np.abs(own).max() for own in slopes)
 
 
 class Conditional(Warp):

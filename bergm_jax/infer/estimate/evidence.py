@@ -13,6 +13,7 @@ from bergm_jax.infer.likelihood.exact import cheap_likelihood
 from bergm_jax.infer.likelihood.surrogate import MAX_COEFFICIENTS, MAX_INVERSE_ESS, Assessment, grow
 from bergm_jax.infer.normaliser.ais import log_ratios
 from bergm_jax.infer.normaliser.base import LogNormaliser, Summing
+from bergm_jax.infer.normaliser.mbar import MbarSample
 from bergm_jax.infer.normaliser.path_sampling import Measured, log_normaliser
 from bergm_jax.infer.normaliser.phases.weights import Phases
 from bergm_jax.infer.pilot.regime import Pilot, prepare
@@ -106,6 +107,7 @@ def _through_mbar(pilot: Pilot, tolerance: float) -> Measured | None:
     """None if it does not cover the posterior and annealing might. No chain anneals between kinds of network."""
     model, reference = pilot.simulator.model, pilot.mode.natural[None]
     target, budget = Target.of(model), _MBAR_BUDGET if pilot.is_one_chain else np.inf
+    found: dict[MbarSample, Measured | None] = {}
 
     def measure(assessment: Assessment) -> Measured | None:
         surrogate, mbar, rng = assessment.surrogate, assessment.surrogate.mbar, pilot.simulator.rng
@@ -118,10 +120,11 @@ def _through_mbar(pilot: Pilot, tolerance: float) -> Measured | None:
         return Measured(value + surrogate.log_normaliser(reference)[0], np.sqrt(error**2 + variance))
 
     def shortfall(assessment: Assessment) -> float:
-        measured = measure(assessment)
+        measured = found[assessment.surrogate.mbar] = measure(assessment)
         return 0 if measured is None else min((measured.error / tolerance) ** 2, _MOST_ESS / assessment.ess.min())
 
-    return measure(grow(pilot, model.tau[None], lambda mbar: target, _COVERING_ESS, budget, beyond=shortfall))
+    last = grow(pilot, model.tau[None], lambda mbar: target, _COVERING_ESS, budget, beyond=shortfall)
+    return found[last.surrogate.mbar] if last.surrogate.mbar in found else measure(last)
 
 
 def _integrate(

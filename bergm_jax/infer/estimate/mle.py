@@ -73,7 +73,7 @@ def _simulate(
     pilot = prepare(model, model.default_prior, rng, min(1, (taus.sum(1) / max(model.tau.sum(), 1e-300)).min() or 1))
     theta = model.default_prior.evaluate(pilot.points)[0]
     centres, spread = np.tile(theta.mean(0), (len(taus), 1)), theta.std(0)
-    sample = GrowingSample(source_of(pilot, model.default_prior, taus))
+    sample, source = GrowingSample(), source_of(pilot, model.default_prior, taus)
 
     def draw(count: int) -> np.ndarray:
         rows = np.linspace(0, len(taus) - 1, count).round().astype(int)
@@ -85,7 +85,7 @@ def _simulate(
 
     def needs() -> list[Need]:
         if (mbar := sample.mbar) is None:
-            return [sample.need(draw)]
+            return [sample.need(source(draw))]
         profiles.append(profile := Profile.of(model, prior, mbar, centres[0], r))
         steps = np.array([mode.centre for mode in profile.modes]) - centres
         centres[:] += steps / np.maximum(np.abs(steps / spread).max(1, keepdims=True) / _LONGEST, 1)
@@ -93,7 +93,7 @@ def _simulate(
         errors = [_relative_variance(model, mbar, profile, row) for row in rows]
         shortfall = float(wanted * np.median(errors) * (1 if r is None else _FOR_R))
         is_enough = shortfall <= 1 and max(errors) < _WORST / wanted
-        return [] if is_enough else [sample.need(draw, max(shortfall, _LEAST_GROWTH))]
+        return [] if is_enough else [sample.need(source(draw), max(shortfall, _LEAST_GROWTH))]
 
     if refine(needs) or sample.mbar is None:
         raise ConvergenceError(

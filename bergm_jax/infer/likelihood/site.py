@@ -1,8 +1,9 @@
 """One network's likelihood inside a larger model: exact where it can be, else simulated where the posterior lies."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,11 @@ from bergm_jax.infer.likelihood.exact import cheap_likelihood
 from bergm_jax.infer.likelihood.sources import source_of
 from bergm_jax.infer.likelihood.surrogate import MAX_INVERSE_ESS
 from bergm_jax.infer.normaliser.base import Link, LogNormaliser
-from bergm_jax.infer.normaliser.design import Source
+from bergm_jax.infer.normaliser.design import Draw, Source
 from bergm_jax.infer.normaliser.enumeration import enumerate_networks
-from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
+from bergm_jax.infer.normaliser.mbar import MbarSample
 from bergm_jax.infer.normaliser.phases.weights import Bounds, Phases, Profiles
-from bergm_jax.infer.normaliser.refinement import Draw, GrowingSample, Need
+from bergm_jax.infer.normaliser.refinement import MOST_GROWTH, GrowingSample, Need
 from bergm_jax.infer.normaliser.table import Parabola, Table, Tabulated, combination
 from bergm_jax.infer.pilot.cavity import Cavity
 from bergm_jax.infer.pilot.mode import pseudo_mode
@@ -32,7 +33,6 @@ from bergm_jax.model.specification import Specification
 _MBAR_STEP = 1024  # MBAR samples are padded to a multiple of this, so that growing one seldom means a new compilation
 _CORE = 5.0  # robust sds from the median
 _MAX_CELLS = 1 << 20  # of a pseudo-likelihood that is quick enough to guide proposals
-_MOST_GROWTH = 4  # the factor on an MBAR sample in one round
 _MOVED = 2.0  # squared sds from where a parabola was measured, past which it is measured again
 
 type Points = Float[np.ndarray, "points parameters"]
@@ -79,19 +79,14 @@ class Site:
         self.size, self.width = len(model.names), self.link.width
         self.pilot: Pilot | None = None
         self._exact = self._exact_table() if exact else None
-        self.is_exact, self.sample = self._exact is not None, GrowingSample(self._simulated)
+        self.is_exact, self.sample = self._exact is not None, GrowingSample()
         self._centre = np.zeros(self.width)
-        self._source: Source
+        self._source: Callable[[Draw], Source]
         self._covered: Gaussian
 
     @property
     def mbar(self) -> MbarSample | None:
         return self.sample.mbar
-
-    def _simulated(self, draw: Draw, networks: int, stride: int) -> Batch:
-        """From the latest pilot's source."""
-        with naming(self.name):
-            return self._source(draw, networks, stride)
 
     def _folded(self, rows: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Unless the model is curved, features of the parameters themselves, with all that is fixed in the weights."""
@@ -139,6 +134,7 @@ class Site:
         table = self._blank() if mbar is None else self._networks(mbar.excess, mbar.log_weights)
         return table.padded(len(table.features), 1, -(-table.features.shape[-1] // _MBAR_STEP) * _MBAR_STEP)
 
+    @cached_property
     def _pseudo_likelihood(self) -> Table:
         own = self.model.pseudo_likelihood
         rows, offset = self._folded(features(own.alternatives), own.offset)
@@ -149,16 +145,17 @@ class Site:
         bounds, (rows, log_weights, outside) = phases or Phases.none(2 * len(self.model.observed))
         return Phases(Bounds(*self._folded(*bounds)), Profiles(*self._folded(rows, log_weights), outside))
 
+    @cached_property
     def _near_pseudo_mode(self) -> Parabola:
         prior = self.model.default_prior
         mode = np.append(prior.evaluate(pseudo_mode(self.model, prior).centre)[0], self.model.tau)[: self.width]
-        return _parabola(*self._near(self._pseudo_likelihood(), mode))
+        return _parabola(*self._near(self._pseudo_likelihood, mode))
 
     def _level(self) -> Parabola:
         return Parabola.zero(len(self._blank().features))
 
     def _from_mbar(self) -> Table:
-        parabola = self._near_pseudo_mode() if self.mbar is None else self._level()
+        parabola = self._near_pseudo_mode if self.mbar is None else self._level()
         return self._tabulated(self.mbar)._replace(parabola=parabola)
 
     def _from_pseudo_likelihood(self) -> Table:
@@ -166,9 +163,9 @@ class Site:
         from scipy.linalg import eigh
 
         is_large = self.model.pseudo_likelihood.alternatives.size > _MAX_CELLS
-        table = self._blank() if is_large else self._pseudo_likelihood()
+        table = self._blank() if is_large else self._pseudo_likelihood
         if self.mbar is None:
-            return table._replace(parabola=self._near_pseudo_mode() if is_large else self._level())
+            return table._replace(parabola=self._near_pseudo_mode if is_large else self._level())
         centre, wanted = self._near(self._tabulated(self.mbar), self._centre)
         own = table.expand(centre)
         ridge = np.diag(1e-6 * np.diag(wanted.information + own.information) + 1e-12)
@@ -199,15 +196,18 @@ class Site:
         assert self.pilot is not None
         return self.pilot.cover(self.link(points))
 
+    def source(self, points: Points) -> Source:
+        """The latest pilot's, with any plain runs at some of `points`."""
+        return naming(self.name)(self._source(lambda count: self.link(self.rng.choice(points, count))))
+
     def more(self, points: Points, networks: int) -> Need:
-        """The need for about so many networks, in runs at some of `points`."""
-        return Need(self.sample, lambda count: self.link(self.rng.choice(points, count)), networks)
+        return Need(self.sample, self.source(points), networks)
 
     def _shortage(self, points: Points, plan: Plan) -> int:
         assert self.mbar is not None
         sample = self.link(points[:: 1 + len(points) // 400])
         inverse_ess = self.mbar.sensitivity(sample, np.zeros((len(sample), 0)))[1].mean()
-        wanted = max(plan.networks, len(self.mbar) * min(inverse_ess / plan.inverse_ess, _MOST_GROWTH))
+        wanted = max(plan.networks, len(self.mbar) * min(inverse_ess / plan.inverse_ess, MOST_GROWTH))
         return int(np.ceil(max(wanted - len(self.mbar), 0) / _MBAR_STEP)) * _MBAR_STEP
 
     def _core(self, points: Points) -> Points:

@@ -108,7 +108,7 @@ def grow(
     model, rng = pilot.simulator.model, pilot.simulator.rng
     # An independent network is worth about one draw, so the first forecast rests on the pilot's autocorrelation time.
     monitor.stage(_STAGE, pilot.is_one_chain * min(ess, budget / 2) * pilot.trace.time)
-    sample = GrowingSample(source_of(pilot, model.prior, taus))
+    sample, source = GrowingSample(), source_of(pilot, model.prior, taus)
     last: Assessment | None = None
 
     def draw(count: int) -> np.ndarray:
@@ -125,7 +125,7 @@ def grow(
     def needs() -> list[Need]:
         nonlocal last
         if (mbar := sample.mbar) is None:
-            return [sample.need(draw)]
+            return [sample.need(source(draw))]
         target = retarget(mbar)
         start = Mixture.of([moments(target.start(pilot.points, rng))]) if last is None else last.proposal
         last = assess(model, Surrogate(target, mbar, pilot.normaliser(mbar)), start, rng)
@@ -136,7 +136,7 @@ def grow(
         monitor.stage(_STAGE, detail=f"{len(mbar):,} so far", growth=shortfall)
         is_too_dear = sample.work > _JUDGED and sample.work * min(shortfall, _MOST_SHORTFALL) > budget
         is_over = shortfall <= 1 or budget == 0 or is_too_dear
-        return [] if is_over else [sample.need(draw, shortfall, last.thinning_loss)]
+        return [] if is_over else [sample.need(source(draw), shortfall, last.thinning_loss)]
 
     refine(needs)
     assert last is not None

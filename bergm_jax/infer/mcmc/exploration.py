@@ -18,7 +18,7 @@ from bergm_jax.infer.coordinates.joint import Density, Frame
 from bergm_jax.infer.draws import reported
 from bergm_jax.infer.likelihood.site import Plan, Site
 from bergm_jax.infer.mcmc.base import Run
-from bergm_jax.infer.normaliser.refinement import Need, refine
+from bergm_jax.infer.normaliser.refinement import MOST_GROWTH, Need, refine
 from bergm_jax.model.density import Numbers
 from bergm_jax.model.identification import listing
 from bergm_jax.runtime import monitor
@@ -31,7 +31,7 @@ _ATTEMPTS = 2  # at adapting a mixture, before trajectories take over
 _LEAST_EFFICIENCY = 0.15  # of a mixture's importance weights
 _TRIAL = 800, 2000  # the fewest and the most draws from which the simulations' error is measured
 _MARGIN = 1.35  # times the wanted ESS that the simulations are made worth, which leaves room for the draws' own error
-_GROWTH = 1.15, 4  # the margin on a round's estimated need, and the most by which it multiplies the samples
+_SPARE = 1.15  # on a round's estimated need, since each further round costs a warm-up
 _MAX_NETWORKS, _MAX_PER_ESS = 50_000, 5  # for each observed network, whichever allows more; past that, chains are stuck
 
 
@@ -126,7 +126,7 @@ def _enlarged(plan: Plan, measured: Settled, sites: Sequence[Site]) -> Plan | No
     if (shortfall := _MARGIN * plan.ess / worth) <= 1:
         return None
     monitor.decide("simulate more", f"{sum(sizes):,} networks are worth an ESS of {worth:,.0f}")
-    networks = int(_GROWTH[0] * min(shortfall, _GROWTH[1]) * min(sizes))
+    networks = int(_SPARE * min(shortfall, MOST_GROWTH) * min(sizes))
     if networks > max(_MAX_NETWORKS, _MAX_PER_ESS * plan.ess):
         raise ConvergenceError(
             "The networks' simulated likelihoods are too noisy for this ESS: their chains mix slowly."
@@ -153,9 +153,9 @@ class MixtureExplorer:
 
     def take_over(self, other: "MixtureExplorer") -> None:
         """Also propose wherever `other` does, whose positions are those that this one's model unfolds to."""
-        draws = np.stack([each.draw(self.rng, _FOLDED) for each in other.proposal.padded(MAX_COMPONENTS).components])
+        draws = np.stack([each.draw(self.rng, _FOLDED) for each in other.proposal.components])
         folded = np.asarray(jax.jit(jax.vmap(jax.vmap(lambda z: self.density.joint.fold(z))))(draws), float)
-        theirs = [moments(each) for each in folded[: len(other.proposal.centres)] if np.isfinite(each).all()]
+        theirs = [moments(each) for each in folded if np.isfinite(each).all()]
         self.proposal = Mixture.of([*self.proposal.components, *theirs][:MAX_COMPONENTS])
 
     def _evaluated(self, z: np.ndarray) -> list[np.ndarray]:

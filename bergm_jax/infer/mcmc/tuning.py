@@ -11,7 +11,6 @@ from bergm_jax.graph.xla import host
 from bergm_jax.infer.approximation.importance import MAX_COMPONENTS
 from bergm_jax.infer.coordinates.joint import Density, Frame, Joint
 from bergm_jax.infer.coordinates.ridges import Straightened
-from bergm_jax.infer.coordinates.warps import has_ridge
 from bergm_jax.infer.likelihood.site import Plan, Site, naming
 from bergm_jax.infer.mcmc.base import Run, Tuned
 from bergm_jax.infer.mcmc.bias import burn_in_multiplier
@@ -61,7 +60,7 @@ def _tune(problem: JointProblem, plan: Plan) -> tuple[Tuned, Run]:
     sites, rng = problem.sites, problem.request.rng
     with host():
         explorer, run = _explore(*problem.begin(plan), sites, plan, rng)
-        if any(has_ridge(site.model) for site in sites):
+        if any(site.model.mapping.curves for site in sites):
             plain = explorer if isinstance(explorer, MixtureExplorer) else None
             explorer, run = _explore(*_straightened(explorer, run, sites, plan), sites, plan, rng, plain)
         density = explorer.density
@@ -102,8 +101,8 @@ def _explore(
             with suppress(UnsuitedError):
                 return mixture, settle(mixture, sites, plan).run
     nuts = Nuts(density(), frame, _CHAINS, rng)
-    settle(nuts, sites, plan)
-    return nuts, nuts.trial(_CHAINS * WINDOW)
+    settled = settle(nuts, sites, plan)
+    return nuts, nuts.trial(_CHAINS * WINDOW) if settled.shared_ess is None else settled.run
 
 
 def _straightened(explorer: Explorer, run: Run, sites: Sequence[Site], plan: Plan) -> tuple[Joint, Frame]:

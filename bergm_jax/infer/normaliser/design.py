@@ -3,15 +3,18 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from jaxtyping import Float
 
 from bergm_jax.infer.normaliser.mbar import Batch
 from bergm_jax.simulate.mixing import Trace
 from bergm_jax.simulate.simulator import Simulator
 from bergm_jax.simulate.state import State
 
-# Takes a way to draw so many natural parameters, about how many networks to record, and how many times further
-# apart than usual to record them.
-type Source = Callable[[Callable[[int], np.ndarray], int, int], Batch]
+type Draw = Callable[[int], Float[np.ndarray, "points parameters"]]  # so many design points
+# Takes about how many networks to record, and how many times further apart than usual to record them.
+type Source = Callable[[int, int], Batch]
+
+_LEAST_STEPS = 600  # between records, which cost about as much as that to reweight
 
 
 def completions(
@@ -42,17 +45,12 @@ def simulate_batch(
     return Batch(design_points[:, None], excess, given)
 
 
-def independent_runs(simulator: Simulator, trace: Trace, given: Trace | None = None) -> Source:
-    """Independent runs, for a model whose chain mixes as `trace` shows."""
-    # A record costs as much to reweight as some hundreds of steps do to take.
-    thin, given_thin = (int(max((each or trace).time / 2, 600)) for each in (trace, given))
-
-    def simulate(draw: Callable[[int], np.ndarray], networks: int, stride: int) -> Batch:
-        runs = int(np.clip(networks // 128, 16, 32)) * 2
-        records = max(networks // runs, 8)
-        burn = int(np.ceil(2 * trace.time / thin)) + records // 16
-        return simulate_batch(
-            simulator, trace.states, draw(runs), stride * thin, burn, records, True, stride * given_thin
-        )
-
-    return simulate
+def independent_runs(
+    simulator: Simulator, trace: Trace, given: Trace | None, draw: Draw, networks: int, stride: int
+) -> Batch:
+    """Runs at the design points that `draw` gives, for a model whose chains mix as `trace` and `given` show."""
+    thin, given_thin = (int(max((each or trace).time / 2, _LEAST_STEPS)) for each in (trace, given))
+    runs = int(np.clip(networks // 128, 16, 32)) * 2
+    records = max(networks // runs, 8)
+    burn = int(np.ceil(2 * trace.time / thin)) + records // 16
+    return simulate_batch(simulator, trace.states, draw(runs), stride * thin, burn, records, True, stride * given_thin)

@@ -154,7 +154,7 @@ def log_normaliser(
     length = np.append(0, np.cumsum(np.sqrt(np.abs(np.diff(slope) * np.diff(fractions))) + 1e-6))
     count = int(np.clip(length[-1], 8, _MAX_DESIGN_POINTS))
     fractions = np.interp(np.linspace(0, length[-1], count), length, fractions)
-    sample = GrowingSample(lambda draw, networks, stride: simulate(draw(count), networks // count), most=np.inf)
+    sample = GrowingSample(most=np.inf)
     found: list[Measured] = []
 
     def needs() -> list[Need]:
@@ -166,7 +166,7 @@ def log_normaliser(
                 return []
             wanted = len(mbar) * np.clip(_MARGIN * (error / tolerance) ** 2 - 1, *_GROWTH)
             records = int(min(wanted, _MAX_CELLS / count - len(mbar)) / count) + 1
-        return [Need(sample, lambda _: along(fractions), records * count)]
+        return [Need(sample, lambda networks, stride: simulate(along(fractions), networks // count), records * count)]
 
     refine(needs)
     return found[-1]

@@ -26,10 +26,18 @@ _SPACING = 1.5  # between windows, in their standard deviations
 _MAX_WINDOWS = 200  # past which the taper does not bound the statistic
 _NEGLIGIBLE = 1e-6  # the probability that may lie beyond the outer windows
 _WIDTH = 0.6  # of a window, against a Poisson count's; wider ones are themselves bimodal around a growing clique
+_NARROWEST = _WIDTH / 4  # past which a window is about one move wide, and its chain stands still
+_FIRST_WINDOWS = 4, 40  # on each side of the data, to about four sds; and at most, on the way to the floor
+# Rounds of tuning that add no window: at least, and before springs are stiffened. Each should halve a window's lag.
+_SETTLED, _UNSETTLED = 3, 8
+# Between two windows so many levels are watched. With fewer crossings of one, the weights on its two sides are unknown,
+# and so is their error.
+_LEVELS, _LEAST_CROSSINGS = 4, 4
+_ROUNDING = 0.01  # of a statistic that a chain sums in single precision
 # A chain has joined others if its mean over twenty times is within so many of their sds plus so many of its own.
 # Chance puts it a quarter of an sd off, and another kind of network many.
 _JOINED = 1.5, 0.5
-_RECORDS = 8  # between swaps
+_RECORDS, _LEAST_RECORDS = 8, 256  # of a window: between swaps, and in a batch whose autocorrelation can be measured
 
 
 def umbrella_axis(model: Specification, natural: np.ndarray) -> int:
@@ -77,19 +85,23 @@ class Umbrella:
         self._unit = model.units[axis]
         self._floor = model.empty[axis] - model.observed[axis]
         self.thin = 8 * max(sweep(simulator), 100) // period * period
-        self.centres, self.forces = np.zeros(1), natural[None, axis]
-        self._jitter = np.zeros((_RUNS, _MAX_WINDOWS + 1, len(natural)))
-        self.states = [[simulator.start()] for _ in range(_RUNS)]
-        self.extend(upward=True, steps=4)
-        self.extend(upward=False, steps=4)
-        while self._floor < self.centres[0] and len(self.centres) < 40:
+        self._jitter, self._share = np.zeros((_RUNS, _MAX_WINDOWS + 1, len(natural))), _WIDTH
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        """Windows from a little above the data to the floor. One row is begun at the data, and one at the floor."""
+        self.centres, self.forces = np.zeros(1), self.bases[:1, self.axis].copy()
+        self.states = [[self.simulator.start()] for _ in range(_RUNS)]
+        self.extend(upward=True, steps=round(_FIRST_WINDOWS[0] * _WIDTH / self._share))
+        self.extend(upward=False, steps=_FIRST_WINDOWS[0])
+        while self._floor < self.centres[0] and len(self.centres) < _FIRST_WINDOWS[1] * _WIDTH / self._share:
             self.extend(upward=False, steps=1)
-        state = simulator.sparsest()
+        state = self.simulator.sparsest()
         for window, design_point in enumerate(self.design_points()[1]):
-            state = self.states[1][window] = simulator.run([state], design_point, self.thin, 16).states[0]
+            state = self.states[1][window] = self.simulator.run([state], design_point, self.thin, 16).states[0]
 
     def _width(self, centre: np.ndarray | float) -> np.ndarray:
-        return _WIDTH * np.sqrt(self._unit * (np.abs(centre - self._floor) + 2 * self._unit))
+        return self._share * np.sqrt(self._unit * (np.abs(centre - self._floor) + 2 * self._unit))
 
     def design_points(self) -> Float[np.ndarray, "runs windows parameters"]:
         design_points = self.bases[:, None] + self._jitter[:, : len(self.centres)]
@@ -158,28 +170,65 @@ class Umbrella:
         last = (rows.reshape(shape)[..., _RECORDS - 1 :: _RECORDS] for rows, shape in zip(parts, shapes, strict=True))
         return np.concatenate([np.moveaxis(rows, 2, 0).ravel() for rows in last])
 
-    def source(self, draw: Callable[[int], np.ndarray], networks: int, stride: int) -> Batch:
-        """A `Source`. The windows stay where they are, so `draw` is of no use."""
-        records = max(networks // (_RUNS * len(self.centres)), 256)
-        return self.advance(records // max(_RECORDS // stride, 1), stride)
+    @property
+    def round_size(self) -> int:
+        """The networks that all windows record between two swaps."""
+        return _RUNS * len(self.centres) * _RECORDS
 
-    def tune(self, matter: Callable[[MbarSample], np.ndarray]) -> MbarSample:
+    def source(self, networks: int, stride: int, kept: list[np.ndarray] | None = None) -> Batch:
+        """A `Source`, with `kept` as for `advance`."""
+        records = max(networks * _RECORDS // self.round_size, _LEAST_RECORDS)
+        return self.advance(records // max(_RECORDS // stride, 1), stride, kept)
+
+    def tune(self, matter: Callable[[MbarSample], np.ndarray]) -> None:
         """Centre the windows, and add more until they cover the natural parameters that `matter`, given an MBAR sample.
 
         The first rows that it gives are typical, and the statistics off the umbrella's axis are simulated at them.
+        The springs are stiffened until chains cross every level between the windows.
         """
         settled = 0
         while True:
             batch = self.advance(12)
-            batch = batch._replace(excess=batch.excess[:, :, 32:])
-            mbar = MbarSample([batch])
-            naturals, means = matter(mbar), batch.excess[..., self.axis].mean((0, 2))
-            if settled == 3:
-                return mbar
+            mbar = MbarSample([batch := batch._replace(excess=batch.excess[:, :, 32:])])
+            naturals, values = matter(mbar), batch.excess[..., self.axis]
+            if settled >= _SETTLED and not self._are_passable(self._uncrossed(values)):
+                return
             inside = (self.centres > self._floor) | (self._floor >= 0)
-            self.forces += np.where(inside, 0.5 * (self.centres - means) / self._width(self.centres) ** 2, 0)
+            self.forces += np.where(
+                inside, 0.5 * (self.centres - values.mean((0, 2))) / self._width(self.centres) ** 2, 0
+            )
             self.bases += 0.7 * (np.resize(naturals[:_RUNS], self.bases.shape) - self.bases)
             settled = 0 if self._widen(mbar, naturals) else settled + 1
+            if settled > _UNSETTLED:
+                self._narrow()
+                settled = 0
+
+    def _uncrossed(self, values: Float[np.ndarray, "runs windows records"]) -> Float[np.ndarray, " levels"]:
+        """Levels of the statistic that chains hardly cross. Swaps leave the number of chains above a level as it is."""
+        levels = np.linspace(self.centres[:-1], self.centres[1:], _LEVELS, endpoint=False).ravel()
+        above = (values > levels[:, None, None, None]).sum(2)
+        return levels[np.count_nonzero(np.diff(above), axis=(1, 2)) < _LEAST_CROSSINGS]
+
+    def _are_passable(self, levels: np.ndarray) -> bool:
+        """Whether there are networks on both sides of any of these, as far as the data and very stiff springs show."""
+        if not len(levels):
+            return False
+        ends, spring = self.design_points()[0, [0, -1] * 2], 1 / self._unit**2
+        ends[:, self.axis], ends[:, self._tau_axis] = 2 * spring * self.centres[[0, -1] * 2], spring
+        starts = [self.states[0][0], self.states[0][-1], *[self.simulator.start()] * 2]
+        reached = np.append(0, self.simulator.run(starts, ends, self.thin, 16).excess[..., self.axis])
+        return bool(((reached.min() + _ROUNDING < levels) & (levels < reached.max() - _ROUNDING)).any())
+
+    def _narrow(self) -> None:
+        """Begin again with stiffer springs. Soft ones let chains slip off a barrier to either side, and stay."""
+        if self._share <= _NARROWEST:
+            name = self.simulator.model.statistic_names[self.axis]
+            raise ConvergenceError(
+                f"The networks come in kinds that differ in {name}, and not even umbrella windows hold a chain between"
+                " them. Lower the taper's r."
+            )
+        self._share /= 2
+        self._lay_out()
 
     def _widen(self, mbar: MbarSample, naturals: np.ndarray) -> bool:
         weights, values, count = mbar.weights(naturals), mbar.excess[:, self.axis], len(self.centres)

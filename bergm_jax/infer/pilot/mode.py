@@ -13,6 +13,7 @@ from bergm_jax.model.factorised import Quadratic
 from bergm_jax.model.identification import listing
 from bergm_jax.model.prior import Prior
 from bergm_jax.model.specification import Specification
+from bergm_jax.runtime.threads import untraced
 from bergm_jax.simulate.mixing import Trace, settle
 from bergm_jax.simulate.simulator import Build, Simulator
 from bergm_jax.simulate.state import State
@@ -175,7 +176,11 @@ def centre_taper(model: Specification) -> Specification:
     """
     if model.taper is None or not len(model.network.missing):
         return model
-    fitted = model.without(model.constant)
-    fitted.check_identified()
-    mode = find_mode(fitted.untapered(), fitted.prior, np.random.default_rng(0))[1]
-    return model.with_mapping(model.mapping.centred(mode.data))
+
+    def centred() -> Specification:
+        fitted = model.without(model.constant)
+        fitted.check_identified()
+        mode = find_mode(fitted.untapered(), fitted.prior, np.random.default_rng(0))[1]
+        return model.with_mapping(model.mapping.centred(mode.data))
+
+    return untraced(centred)

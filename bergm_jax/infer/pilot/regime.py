@@ -66,7 +66,7 @@ class Pilot(NamedTuple):
     @property
     def is_one_chain(self) -> bool:
         """Whether one chain reaches every kind of network that must be simulated."""
-        return self.regime is not Regime.SEVERAL_KINDS
+        return self.search is not None
 
     def only_chain(self, method: str) -> Trace:
         """The trace, for a `method` that needs one chain to reach them."""

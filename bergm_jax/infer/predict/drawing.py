@@ -10,8 +10,9 @@ from bergm_jax.errors import ConvergenceError, DegeneracyError
 from bergm_jax.infer.approximation.laplace import inverse_root
 from bergm_jax.infer.normaliser.phases.search import Search
 from bergm_jax.infer.normaliser.phases.walls import Reference
+from bergm_jax.infer.pilot.mode import CHAINS
 from bergm_jax.infer.predict.census import BURN, MAX_DYADS, census
-from bergm_jax.infer.predict.networks import from_umbrella, mixing, spaced
+from bergm_jax.infer.predict.networks import from_umbrella, mixing, spaced, suited_simulator
 from bergm_jax.model.density import natural as joined
 from bergm_jax.model.specification import Specification
 from bergm_jax.options import one_of
@@ -24,6 +25,7 @@ type Rows = Float[np.ndarray, "rows parameters"]
 
 _PROBES = 12  # rows chosen at random, beside the extreme ones, that stand for many
 _ALIKE = 3  # the ratio of their networks' sizes, up to which they do
+_EXTREMES = 4  # rows at which a large network's chain is timed, beside their centre
 _JUMPABLE = 200  # dyads, up to which a census is quick even where it fails
 _LINGERING = 4  # records of a census, for about which a state that delayed it lasts
 _LEAST_SHARE = 0.99  # of the probability, that the phase which is drawn from must hold
@@ -46,24 +48,24 @@ def at_one(
     vmap: int | None = None,
 ) -> list[np.ndarray]:
     """The ties of nearly independent networks."""
-    simulator = Simulator(model, _tuning(model, natural), rng, kernel, vmap is not None)
-    start, is_known, slowest = simulator.start(), phase == "observed" or not model.dependent.any(), 0
-    is_small, chains, trace = not is_known and model.network.n_dyads <= MAX_DYADS, vmap or 4, None
-    is_split = is_small and _may_split(model, natural) and (trace := mixing(simulator, natural, chains, start)) is None
-    if is_small and not is_split:
+    simulator, slowest = suited_simulator(model, natural, rng, kernel, vmap is not None), 0
+    start, is_known = simulator.start(), phase == "observed" or not model.dependent.any()
+    if not is_known and model.network.n_dyads <= MAX_DYADS:
+        if _is_split(model, natural, rng):
+            return from_umbrella(simulator, np.tile(natural, (draws, 1)))[1]
         verdict = census(plain := _plain(model, natural, rng), natural[None])[0]
         if is_known := verdict.is_sure:
             simulator = simulator if verdict.simulator is plain else verdict.simulator
-            start, slowest, trace = simulator.start(verdict.state.tie_array()), verdict.thin, None
+            start, slowest = simulator.start(verdict.state.tie_array()), verdict.thin
         elif not verdict.is_home and not np.split(natural, 2)[1].any():
             raise ConvergenceError(
                 "At these coefficients chains from different starts freeze in different networks, and their shares"
                 f" cannot be weighed. {_REMEDY}"
             )
-    if is_split or (trace := trace or mixing(simulator, natural, chains, start, is_known and phase == "all")) is None:
+    if (trace := mixing(simulator, natural, vmap or CHAINS, start, is_known and phase == "all")) is None:
         return from_umbrella(simulator, np.tile(natural, (draws, 1)))[1]
     if not is_known:
-        _check_share(Simulator(model, _tuning(model, natural), rng), trace, natural[None])
+        _check_share(suited_simulator(model, natural, rng), trace, natural[None])
     # A rare state that is slow to leave shows in the chains from the extremes, and not in a short run among the others.
     time = _LINGERING * slowest if slowest > 2 * trace.time else trace.time
     return spaced(simulator, trace._replace(time=time), natural, draws)
@@ -73,10 +75,8 @@ def at_each(model: Specification, natural: Rows, rng: np.random.Generator, phase
     """The ties of one network for each row."""
     if phase == "observed" or model.network.n_dyads > MAX_DYADS:
         return _near_data(model, natural, rng, phase)
-    if _may_split(model, centre := natural.mean(0)):
-        simulator = Simulator(model, _tuning(model, centre), rng)
-        if mixing(simulator, centre, 4, simulator.start()) is None:
-            return from_umbrella(simulator, natural)[1]
+    if _is_split(model, natural.mean(0), rng):
+        return from_umbrella(suited_simulator(model, natural.mean(0), rng), natural)[1]
     ties, is_sure = by_census(model, natural, rng)
     for row in np.unique(natural[~is_sure], axis=0):
         places = np.flatnonzero((natural == row).all(1))
@@ -114,34 +114,30 @@ def by_census(
     return [ties[place] for place in range(len(natural))], np.array([verdicts[row].is_sure for row in which])
 
 
-def _may_split(model: Specification, natural: np.ndarray) -> bool:
-    """Whether a taper could leave kinds of network that no chain travels between, and that jumps would not reach."""
-    return model.network.n_dyads > _JUMPABLE and bool(np.split(natural, 2)[1].any())
-
-
-def _tuning(model: Specification, natural: np.ndarray) -> np.ndarray:
-    return model.mapping.linear @ np.split(natural, 2)[0]
+def _is_split(model: Specification, natural: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether a taper leaves kinds of network that no chain travels between, and that jumps would not reach."""
+    if model.network.n_dyads <= _JUMPABLE or not np.split(natural, 2)[1].any():
+        return False
+    return mixing(suited_simulator(model, natural, rng), natural) is None
 
 
 def _plain(model: Specification, natural: np.ndarray, rng: np.random.Generator) -> Simulator:
-    simulator = Simulator(model, _tuning(model, natural), rng)
+    simulator = suited_simulator(model, natural, rng)
     simulator.capacity = simulator.capacity.ample(model.network)
     return simulator
 
 
 def _near_data(model: Specification, natural: Rows, rng: np.random.Generator, phase: Phase) -> list[np.ndarray]:
     """By chains from the observed network, timed at the rows' centre and at their extremes."""
-    simulator = Simulator(model, _tuning(model, natural.mean(0)), rng)
+    simulator = suited_simulator(model, natural.mean(0), rng)
     extremes = natural[np.unique([natural.argmin(0), natural.argmax(0)])]
-    traces = [
-        mixing(simulator, row, 4, simulator.start()) for row in (natural.mean(0), *extremes[: 4 * (len(extremes) > 1)])
-    ]
+    traces = [mixing(simulator, row) for row in (natural.mean(0), *extremes[: _EXTREMES * (len(extremes) > 1)])]
     if traces[0] is None or None in traces:
         return from_umbrella(simulator, natural)[1]
     if phase == "all" and model.dependent.any():
         _check_share(simulator, traces[0], natural)
     steps = int(6 * max(trace.time for trace in traces if trace))
-    states = [traces[0].states[row % 4] for row in range(len(natural))]
+    states = [traces[0].states[row % CHAINS] for row in range(len(natural))]
     return [chain[0] for chain in simulator.run(states, natural, steps, 1, keep=True, resumable=False).ties]
 
 

@@ -1,10 +1,14 @@
 """Networks from the phase in which a chain starts, as for checking a posterior that has weighed the others."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError
 from bergm_jax.infer.normaliser.refinement import GrowingSample, Need, refine
 from bergm_jax.infer.normaliser.umbrella import Umbrella, is_unimodal, umbrella_axis
+from bergm_jax.infer.pilot.mode import CHAINS
 from bergm_jax.model.specification import Specification
 from bergm_jax.simulate.mixing import SLOWEST, Trace, settle, sweep
 from bergm_jax.simulate.simulator import Simulator
@@ -20,17 +24,26 @@ _ROUNDS, _DOUBLINGS = 40, 6  # of swaps between umbrella windows at first, and h
 _MOST_ESS = 400  # that the windows need be worth, which puts the mean of the draws within 0.05 sd
 
 
+def suited_simulator(
+    model: Specification, natural: np.ndarray, rng: np.random.Generator, *options: Any, **named: Any
+) -> Simulator:
+    """One whose proposals suit these natural parameters. The options are those of `Simulator`."""
+    return Simulator(model, model.mapping.linear @ np.split(natural, 2)[0], rng, *options, **named)
+
+
 def mixing(
-    simulator: Simulator, natural: np.ndarray, chains: int, start: State, is_whole: bool = False
+    simulator: Simulator, natural: np.ndarray, chains: int = CHAINS, start: State | None = None, is_whole: bool = False
 ) -> Trace | None:
-    """Chains from `start`, once they have mixed; None if they miss networks that the taper leaves a share.
+    """Chains from `start` or the data, once they have mixed; None if they miss networks that the taper leaves a share.
 
     With `is_whole` they are known to miss none.
     """
     is_tapered = np.split(natural, 2)[1].any()
     # Networks are dear when they are large, and fewer must do to measure the spacing.
     wanted = max(100 if sweep(simulator) < 10_000 else 0, 10 * chains)
-    trace = settle(simulator, [start] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1))
+    trace = settle(
+        simulator, [start or simulator.start()] * chains, natural, wanted, None, SLOWEST / (4 if is_tapered else 1)
+    )
     if is_tapered:
         return trace if trace.mixed and (is_whole or is_unimodal(simulator, natural, trace)) else None
     if not trace.mixed:
@@ -59,15 +72,14 @@ def networks_at(
     With `imputing`, the networks are the data with their unobserved dyads filled in. With `fillings`, each row has the
     terms of its own, and its excess is over the observed statistics of `model`.
     """
-    linear_part = model.mapping.linear @ np.split(natural.mean(0), 2)[0]
-    simulator = Simulator(model, linear_part, rng, imputing=imputing)
+    simulator = suited_simulator(model, natural.mean(0), rng, imputing=imputing)
     if imputing:
-        trace = settle(simulator, [simulator.start()] * 4, natural.mean(0), 100)
+        trace = settle(simulator, [simulator.start()] * CHAINS, natural.mean(0), 100)
     else:
         # The row with the weakest taper is the hardest, and the mean is the most typical.
         weakest = np.split(natural, 2, axis=1)[1].sum(1)
         middle = natural[weakest <= np.quantile(weakest, 0.2)].mean(0)
-        if (found := mixing(simulator, middle, 4, simulator.start())) is None:
+        if (found := mixing(simulator, middle)) is None:
             return from_umbrella(simulator, natural)
         trace = found
     starts = [trace.states[row % len(trace.states)] for row in range(len(natural))]
@@ -91,7 +103,7 @@ def from_umbrella(simulator: Simulator, natural: np.ndarray) -> Networks:
     umbrella.tune(lambda mbar: typical)
     umbrella.spread(natural)
     ties: list[np.ndarray] = []
-    sample = GrowingSample(lambda draw, rounds, stride: umbrella.advance(rounds, kept=ties), most=np.inf)
+    sample = GrowingSample(most=np.inf)
 
     def needs() -> list[Need]:
         doublings = 0 if (mbar := sample.mbar) is None else len(mbar.batches) - 1
@@ -103,7 +115,8 @@ def from_umbrella(simulator: Simulator, natural: np.ndarray) -> Networks:
                 return []
         if doublings == _DOUBLINGS:
             raise ConvergenceError("The network chain does not mix, even in umbrella windows. Lower the taper's r.")
-        return [Need(sample, lambda count: natural, max(_ROUNDS, len(natural) // 4) << doublings)]
+        rounds = max(_ROUNDS, len(natural) // 4) << doublings
+        return [Need(sample, partial(umbrella.source, kept=ties), rounds * umbrella.round_size)]
 
     refine(needs)
     assert sample.mbar is not None

@@ -5,14 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from bergm_jax.model.density import (
-    NOTHING,
-    LogValue,
-    Natural,
-    Numbers,
-    log_sum_exp,
-    namespace,
-)
+from bergm_jax.model.density import NOTHING, LogValue, Natural, Numbers, log_sum_exp, namespace
 
 
 class Bounds(NamedTuple):

@@ -48,7 +48,7 @@ class Study(NamedTuple):
     silent: int = 0  # nodes whose dyads are unobserved
 
     def network(self, theta: np.ndarray, rng: np.random.Generator) -> bj.Network:
-        nodes = pd.DataFrame({"node": range(self.nodes)}).eval("side = node % 2\ngroup = node // 2")
+        nodes = pd.DataFrame({"node": range(self.nodes)}).eval("side = node % 2\ngroup = node // 2\nfour = node // 4")
         empty = bj.Network.from_adjacency(np.zeros((self.nodes,) * 2), nodes, directed=self.directed)
         model = Specification(self.formula, empty, taper=self.taper)
         gibbs = Simulator(model, theta, rng, "gibbs")
@@ -68,6 +68,8 @@ MISSING = Study(GWESP, 30, [-3.2, 0.8, 0.4], [0.5, 0.6, 0.25], silent=3)
 DIRECTED = Study(f"{GWESP} + mutual", 20, [-2.8, 0.6, 0.1, 1], [0.5, 0.5, 0.2, 0.7], directed=True)
 TAPERED = Study("edges + triangle", 20, [-1.8, 0.3], [0.5, 0.5], taper=bj.Taper(1.5, centre={"triangle": 15}))
 WIDE = Study(f"{GWESP} + nodefactor('group')", 28, [-2, 0.6, 0.2] + [0] * 13, [0.5, 0.5, 0.2] + [0.6] * 13)
+# Its 22 groups have six dyads each, and about half of them have no tie.
+RARE = Study(f"{GWESP} + nodematch('four', diff=TRUE)", 88, [-4.4, 0.6, 0.4] + [2] * 22, [0.3, 0.4, 0.15] + [1.2] * 22)
 CLASSROOM = Study("edges + gwesp(0.5, fixed=TRUE)", 12, [-2, 0.3], [0.5, 0.25])
 
 
@@ -108,8 +110,9 @@ CASES: dict[str, Callable[[np.random.Generator], Replicate]] = {
     "tapered": partial(single, TAPERED),
     "missing": partial(single, MISSING),
     "multilevel": multilevel,
-    "langevin": partial(single, WIDE),
+    "langevin": partial(single, WIDE, method="langevin"),
     "short-chains": shortened,
+    "rare-levels": partial(single, RARE),
 }
 
 

@@ -23,12 +23,17 @@ class Case(NamedTuple):
     taper: bj.Taper | None = None
 
 
+GOODREAU = (
+    "edges + nodefactor('Grade') + nodematch('Grade', diff=TRUE) + nodefactor('Race') + nodematch('Race', diff=TRUE)"
+    " + nodefactor('Sex') + nodematch('Sex') + gwesp(0.25, fixed=TRUE)"
+)
 CASES = {
     "kapferer": Case("kapferer", "edges + gwesp(0.5, fixed=TRUE)", 200),
     "kapferer, tapered": Case("kapferer", "edges + triangle", 100, taper=bj.Taper()),
     "london_gang": Case("london_gang", "edges + gwesp(0.5, fixed=TRUE)", 100),
     "lazega": Case("lazega", None, 100),
     "faux_mesa": Case("faux_mesa", None, 20, 4000),
+    "faux_mesa, 24 coefficients": Case("faux_mesa", GOODREAU, 30, 400),
     "faux_magnolia": Case("faux_magnolia", None, 20, 4000),
 }
 

@@ -90,7 +90,7 @@ CASES = {
     "300 ties": Case(lambda n: fit(CLOSURE, n), (195, 215)),
     "2,047 nodes": Case(lambda n: fit(CLOSURE, n), (2047, 2048)),
     "4,096 nodes": Case(lambda n: fit(CLOSURE, n), (4090, 4100)),
-    "14 coefficients": Case(lambda levels: fit(CLOSURE, 150, levels), (13, 14)),
+    "10 coefficients": Case(lambda levels: fit(CLOSURE, 150, levels), (8, 9)),
     "50,000 dyads, simulate": Case(simulate, (316, 317)),
     "21 dyads, multilevel": Case(multilevel, (7, 8)),
     "15 dimensions, Exchange": Case(exchange, (14, 15)),

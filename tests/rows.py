@@ -17,6 +17,11 @@ def stars(degrees):
     return np.stack([degrees, comb(degrees, 2)], axis=-1)
 
 
+def weighted(degrees):
+    """edges and gwodegree(0.7), by row."""
+    return np.stack([degrees, np.exp(0.7) * (1 - (1 - np.exp(-0.7)) ** degrees)], axis=-1)
+
+
 def log_weights(theta, n, most=None, statistics=stars):
     """Of each out-degree that a row may have."""
     degrees = np.arange(n if most is None else most + 1)

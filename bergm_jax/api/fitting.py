@@ -62,11 +62,11 @@ class Fittable[F](ABC):
     ) -> F:
         """The posterior, sampled until every row of its summary has a bulk ESS of `ess` and an R-hat under 1.01.
 
-        `method="auto"` takes the fastest method whose error it has checked; "nuts", "simulated", "langevin" and
-        "exchange" run that one or refuse. The same `seed` gives the same draws. After `timeout` seconds it raises
-        `ConvergenceError`, whose `partial` holds any draws so far. A `checkpoint` file keeps the work as it is done:
-        after an interruption or a timeout the same call resumes, and gives the draws of an unbroken run. Delete it once
-        the fit is saved.
+        `method="auto"` takes the fastest method whose error it has checked; "nuts", "simulated", "adjusted",
+        "langevin" and "exchange" run that one or refuse. The same `seed` gives the same draws. After `timeout` seconds
+        it raises `ConvergenceError`, whose `partial` holds any draws so far. A `checkpoint` file keeps the work as it
+        is done: after an interruption or a timeout the same call resumes, and gives the draws of an unbroken run.
+        Delete it once the fit is saved.
         """
         first_seed = int(generator(None).integers(2**31)) if seed is None else whole(seed, "seed", 0, 2**128)
         (ess, chains), monitor = run_length(ess, chains), Monitor(seconds(timeout))

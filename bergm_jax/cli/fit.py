@@ -33,8 +33,8 @@ def fit(
         seed: The same seed gives the same draws.
         ess: The effective sample size that every coefficient must reach.
         chains: How many Markov chains to run.
-        method: 'auto' takes the fastest method whose error it has checked; or 'nuts', 'simulated', 'langevin' or
-            'exchange'.
+        method: 'auto' takes the fastest method whose error it has checked; or 'nuts', 'simulated', 'adjusted',
+            'langevin' or 'exchange'.
         timeout: Give up after so many seconds.
         progress: Show the progress on standard error.
     """

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bergm_jax.infer.likelihood.exact import cheap_likelihood
 from bergm_jax.infer.likelihood.surrogate import MAX_COEFFICIENTS
+from bergm_jax.infer.mcmc.adjusted_nuts import LEAST_COEFFICIENTS, AdjustedNuts
 from bergm_jax.infer.mcmc.base import Sampler, Tuned
 from bergm_jax.infer.mcmc.chains import KernelSampler
 from bergm_jax.infer.mcmc.imputation import Imputation
@@ -91,6 +92,22 @@ def _langevin_merit(problem: Problem) -> str | None:
     return "the cost of its draws does not grow with the number of coefficients" if is_apt else None
 
 
+def _build_adjusted(problem: Problem) -> Sampler:
+    assert isinstance(problem, SingleProblem)
+    return AdjustedNuts(problem)
+
+
+def _adjusted_obstacle(problem: Problem) -> str | None:
+    is_curved = isinstance(problem, SingleProblem) and problem.model.mapping.curves
+    return _langevin_obstacle(problem) or ("cannot estimate a decay" if is_curved else None)
+
+
+def _adjusted_merit(problem: Problem) -> str | None:
+    assert isinstance(problem, SingleProblem)
+    is_apt = len(problem.names) >= LEAST_COEFFICIENTS and problem.pilot.is_one_chain
+    return "a few simulated networks serve each draw, however many coefficients there are" if is_apt else None
+
+
 def _build_exchange(problem: Problem) -> Sampler | None:
     if isinstance(problem, ImputationProblem):
         return Imputation(problem)
@@ -114,6 +131,15 @@ METHODS = [
         build=_build_nuts,
         obstacle=_nuts_obstacle,
         merit=_nuts_merit,
+    ),
+    Method(
+        "adjusted",
+        "The log-likelihood was estimated as the log pseudo-likelihood plus a cubic adjustment, fitted to scores that"
+        " were simulated at {design_points:,} posterior draws and checked by their residuals. The posterior was sampled"
+        " with the no-U-turn sampler. The effective sample sizes include the error of those simulations.",
+        build=_build_adjusted,
+        obstacle=_adjusted_obstacle,
+        merit=_adjusted_merit,
     ),
     Method(
         "simulated",

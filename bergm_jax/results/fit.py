@@ -36,7 +36,7 @@ class Posterior(Summarised):
 
     @property
     def method(self) -> str:
-        """How the draws were made: "nuts", "simulated", "langevin" or "exchange"."""
+        """How the draws were made: "nuts", "simulated", "adjusted", "langevin" or "exchange"."""
         return self.draws.method
 
     @cached_property

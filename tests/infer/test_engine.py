@@ -34,7 +34,11 @@ CLOSURE = "edges + gwesp(0.5, fixed=TRUE)"
     [
         (lambda: bj.Model("edges", FLORENCE), ["nuts"]),
         (lambda: bj.Model(CLOSURE, FLORENCE), ["simulated", "exchange"]),
-        (lambda: bj.Model("sociality(nodes=1:15) + gwesp(0.1, fixed=TRUE)", FLORENCE), ["langevin", "exchange"]),
+        (lambda: bj.Model(f"sociality(nodes=1:9) + {CLOSURE}", FLORENCE), ["adjusted", "simulated", "exchange"]),
+        (
+            lambda: bj.Model("sociality(nodes=1:15) + gwesp(0.1, fixed=TRUE)", FLORENCE),
+            ["adjusted", "langevin", "exchange"],
+        ),
         (lambda: bj.MultilevelModel(CLOSURE, [FLORENCE] * 2, varying="edges"), ["simulated"]),
         (lambda: bj.NodeEffectsModel(CLOSURE, FLORENCE), ["exchange"]),
     ],

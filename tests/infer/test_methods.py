@@ -9,10 +9,6 @@ from tests import rows
 DEGREES = np.random.default_rng(3).negative_binomial(4, 0.6, 24)
 
 
-def weighted(degrees):
-    return np.stack([degrees, np.exp(0.7) * (1 - (1 - np.exp(-0.7)) ** degrees)], axis=-1)
-
-
 def assert_within_four_standard_errors(fit, grid, log_likelihood, ess):
     log_density = log_likelihood - (grid**2).sum(1) / 200
     (mean, sd), table = rows.moments(grid, log_density), fit.summary()
@@ -26,6 +22,7 @@ def assert_within_four_standard_errors(fit, grid, log_likelihood, ess):
     ("method", "ess"),
     [
         ("simulated", 20_000),
+        ("adjusted", 5000),
         ("exchange", 8000),
         ("langevin", 3000),
         pytest.param("exchange", 50_000, marks=pytest.mark.slow),
@@ -39,7 +36,7 @@ def test_a_method_that_simulates_has_no_bias(method, ess):
         rows.mesh(np.linspace(-3, 0, 200), np.linspace(-7, 4, 200)),
     )
     assert fit.method == method
-    assert_within_four_standard_errors(fit, grid, rows.log_likelihood(grid, DEGREES, statistics=weighted), ess)
+    assert_within_four_standard_errors(fit, grid, rows.log_likelihood(grid, DEGREES, statistics=rows.weighted), ess)
 
 
 def test_nuts_has_no_bias():

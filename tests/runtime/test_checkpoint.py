@@ -18,10 +18,18 @@ _COMMAND = "import signal, bergm_jax.cli as c; signal.signal(signal.SIGINT, sign
 
 
 @pytest.mark.parametrize(
-    "route", ["simulated", "exchange", pytest.param("langevin", marks=pytest.mark.slow), "umbrella", "nuts"]
+    "route",
+    [
+        "simulated",
+        "exchange",
+        *(pytest.param(x, marks=pytest.mark.slow) for x in ("adjusted", "langevin")),
+        "umbrella",
+        "nuts",
+    ],
 )
 def test_resumed_fit_has_the_draws_of_an_unbroken_one(route, tmp_path, monkeypatch):
-    model = exact_model("missing_dyads" if route in ("exchange", "langevin") else "triangle_clustered_r2")
+    names = {"exchange": "missing_dyads", "langevin": "missing_dyads", "adjusted": "bipartite_b1star2"}
+    model = exact_model(names.get(route, "triangle_clustered_r2"))
     model = bj.Model("edges", bj.datasets.load("flomarriage")) if route == "nuts" else model
     options = {"ess": 200, "method": "auto" if route == "umbrella" else route, "progress": False}
     monkeypatch.setattr(checkpoint, "_WORTH_KEEPING", 0)

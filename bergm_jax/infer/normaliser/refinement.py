@@ -1,7 +1,7 @@
 """The one loop that grows MBAR samples until their measured error is small enough for the use that they are put to."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -57,10 +57,18 @@ class Need(NamedTuple):
     networks: int
     thinning_loss: float = 1  # the share by which halving the records would add to the variance
 
+    def __call__(self) -> bool:
+        return GrowingSample.grow(*self)
 
-def refine(assess: Callable[[], list[Need]]) -> list[Need]:
+
+class Work(Protocol):
+    def __call__(self) -> bool:
+        """Do it, and say if that could be done."""
+
+
+def refine[N: Work](assess: Callable[[], list[N]]) -> list[N]:
     """Assess and simulate in turn, until nothing is needed. Returns the needs that could not be met."""
     for _ in range(_MAX_ROUNDS):
-        if not (needs := assess()) or not all(side_by_side(lambda need: GrowingSample.grow(*need), needs)):
+        if not (needs := assess()) or not all(side_by_side(lambda need: need(), needs)):
             return needs
     return assess()

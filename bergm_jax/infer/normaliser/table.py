@@ -130,6 +130,15 @@ def _padded_phases(phases: Phases, size: int, width: int) -> Phases:
     )
 
 
+def _room_for_bounds(phases: Phases | None) -> int:
+    return 0 if phases is None else _BOUNDS_STEP * (1 + len(phases.bounds.entropy) // _BOUNDS_STEP)
+
+
+def with_spare_bounds(phases: Phases | None) -> Phases | None:
+    """The same phases in a shape that other models share, and with it a compiled program."""
+    return phases and _padded_phases(phases, _room_for_bounds(phases), phases.bounds.features.shape[1])
+
+
 def _with_slope(x: Array, features: Array, log_weights: Array, counts: Array) -> tuple[Array, Array]:
     if len(x) <= 16:  # XLA fuses these products with what follows, and a matrix product it does not
         logits = sum((x[k] * features[k] for k in range(len(x))), log_weights)
@@ -168,6 +177,6 @@ def bucketed(tables: Sequence[Tabulated], parameters: int) -> list[Group[Tabulat
 
     largest: dict[tuple, np.ndarray] = {}
     for table in tables:
-        bounds = 0 if table.phases is None else _BOUNDS_STEP * (1 + len(table.phases.bounds.entropy) // _BOUNDS_STEP)
+        bounds = _room_for_bounds(table.phases)
         largest[bucket(table)] = np.maximum(largest.get(bucket(table), 0), (*table.own.log_weights.shape, bounds))
     return grouped([table.padded(parameters, *largest[bucket(table)]) for table in tables])

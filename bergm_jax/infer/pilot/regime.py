@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bergm_jax.errors import ConvergenceError, DegeneracyError
-from bergm_jax.infer.normaliser.base import LogNormaliser
-from bergm_jax.infer.normaliser.mbar import MbarSample
+from bergm_jax.infer.normaliser.base import LogNormaliser, Summing
+from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
 from bergm_jax.infer.normaliser.phases.search import Search
 from bergm_jax.infer.normaliser.phases.walls import LEAST_SHARE, Reference
 from bergm_jax.infer.normaliser.phases.weights import Phases
@@ -49,8 +49,16 @@ class Pilot(NamedTuple):
     mode: Location  # the mode of the model under a temporary taper
     search: Search | None  # for other phases; None if umbrella windows must reach them all
     points: np.ndarray  # rough posterior draws
-    trace: Trace  # the chain at their centre, which among several kinds shows only the data's
-    given: Trace | None = None  # the chain over the unobserved dyads
+    free: Location  # their centre, without that taper; among several kinds of network, the mode again
+
+    @property
+    def trace(self) -> Trace:
+        return self.free.trace
+
+    @property
+    def given(self) -> Trace | None:
+        """The chain over the unobserved dyads."""
+        return self.free.given
 
     @property
     def phases(self) -> Phases | None:
@@ -92,6 +100,15 @@ class Pilot(NamedTuple):
         phases = self.phases and self.phases.raised(mbar.log_z(self.mode.natural[None]))
         return mbar.log_normaliser._replace(phases=phases)
 
+    def phases_beside(self, log_z: Summing) -> Phases | None:
+        """On the scale of a `log_z` that holds for the model's own taper alone."""
+        if self.phases is None:
+            return None
+        ends = self.mode, self.free
+        runs = [Batch(np.tile(x.natural, (len(x.trace.excess), 1, 1)), x.trace.excess[:, None]) for x in ends]
+        rise = np.diff(MbarSample(runs).log_z(np.stack([x.natural for x in ends])))[0]
+        return self.phases.raised(log_z(self.free.natural[None])[0] - rise)
+
     def cover(self, natural: np.ndarray) -> bool:
         """Seek other phases as far out as these posterior draws. Says if one was found that cuts some of them off."""
         return self.search is not None and self.search.cover(natural)
@@ -121,7 +138,7 @@ def prepare(
         mode = free if is_sound else mode
     points, is_tapered = mode.posterior.draw(rng, _POINTS), model.tau.any()
     theta = prior.evaluate(points)[0]
-    needs_umbrella = Pilot(simulator, mode, None, points[:_KEPT], mode.trace, mode.given)
+    needs_umbrella = Pilot(simulator, mode, None, points[:_KEPT], mode)
     search = Search(simulator, Reference(mode.natural, mode.trace), model.natural(theta, weakest * model.tau), ess=ess)
     simulator, survival = search.simulator, search.survival(model.natural(theta))
     if survival.mean() < LEAST_SHARE:
@@ -147,9 +164,7 @@ def prepare(
     if not is_cut:
         points = free.posterior.draw(rng, _POINTS)
         survival = search.survival(model.natural(prior.evaluate(points)[0]))
-    return Pilot(
-        simulator, mode, search, rng.choice(points, _KEPT, p=survival / survival.sum()), free.trace, free.given
-    )
+    return Pilot(simulator, mode, search, rng.choice(points, _KEPT, p=survival / survival.sum()), free)
 
 
 def _roaming(simulator: Simulator, prior: Prior, mode: Location, weakest: float) -> Pilot | None:
@@ -172,7 +187,7 @@ def _roaming(simulator: Simulator, prior: Prior, mode: Location, weakest: float)
         model.natural(prior.evaluate(points)[0], weakest * model.tau),
         steers=False,
     )
-    return Pilot(simulator, mode, search, points, trace, found[0].given)
+    return Pilot(simulator, mode, search, points, found[0]._replace(trace=trace))
 
 
 def _release(

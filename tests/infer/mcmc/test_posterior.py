@@ -96,13 +96,14 @@ def test_langevin_posterior_equals_enumeration(name):
 COUNTS = [0, 0, 1, 2, 3, 4, 5, 6] * 2
 
 
-def test_many_coefficients_with_empty_levels_have_the_logit_posteriors():
+@pytest.mark.parametrize("method", ["adjusted", "langevin"])
+def test_many_coefficients_with_empty_levels_have_the_logit_posteriors(method):
     """Sixteen groups of four nodes, whose ties are binomial."""
     pairs = [(i, j) for i in range(4) for j in range(i)]
     ties = [(4 * group + i, 4 * group + j) for group, count in enumerate(COUNTS) for i, j in pairs[:count]]
     network, grid = small_network(64, ties, group=np.arange(64) // 4), np.linspace(-60, 60, 6001)
     model = bj.Model("nodematch('group', diff=TRUE)", network, constraints="blockdiag('group')")
-    fit = model.fit(1, method="langevin", progress=False)
+    fit = model.fit(1, method=method, progress=False)
     weights = softmax(np.outer(COUNTS, grid) - 6 * np.logaddexp(0, grid) - grid**2 / 200, axis=1)
     assert_matches(fit.summary(), weights @ grid, np.sqrt(weights @ grid**2 - (weights @ grid) ** 2))
 

@@ -101,7 +101,7 @@ def test_a_ridge_is_kept_among_many_coefficients(groups, how):
 
 
 @pytest.mark.parametrize(
-    "method", ["nuts", "simulated", *(pytest.param(x, marks=slow) for x in ("exchange", "langevin"))]
+    "method", ["nuts", "simulated", *(pytest.param(x, marks=slow) for x in ("adjusted", "exchange", "langevin"))]
 )
 def test_a_cauchy_prior_keeps_its_tail_where_the_data_do_not_bound_it(method):
     fit = bj.Model("edges", small_network(8, []), prior=dist.Cauchy(0, 2.5)).fit(1, method=method, progress=False)

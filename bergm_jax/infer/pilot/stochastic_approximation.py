@@ -41,7 +41,9 @@ def approach_mode(simulator: Simulator, prior: Prior, z: np.ndarray) -> tuple[np
             jacobian = to_theta.T @ model.mapping.jacobian(theta)
             metric = own.information + jacobian @ (diffusion + 0.02 * local) @ jacobian.T
             visited.append(z + step)
-            step = np.linalg.solve(metric, own.gradient - jacobian @ (excess[:, -1].mean(0) - data))
+            # The prior pulls on z itself. It would answer a step at once, and so overturn it ever further.
+            pull = own.gradient + own.information @ step
+            step = np.linalg.solve(metric, pull - jacobian @ (excess[:, -1].mean(0) - data))
             step = _straight(model, prior, z, step, diffusion + 0.02 * local)
             z = z + 0.2 * step
         last, centre = centre, np.mean(visited[turns // 2 :], axis=0)

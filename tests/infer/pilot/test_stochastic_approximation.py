@@ -1,6 +1,8 @@
 import numpy as np
+import numpyro.distributions as dist
 import pytest
-from scipy.special import logit
+from scipy.optimize import brentq
+from scipy.special import expit, logit
 
 from bergm_jax import ConvergenceError
 from bergm_jax.infer.normaliser.path_sampling import least_log_z
@@ -22,6 +24,14 @@ def test_steering_finds_the_estimate_from_afar():
     start = np.array([-5.0, 0.0])
     found, _ = approach_mode(Simulator(MODEL, start, np.random.default_rng(1)), MODEL.prior, start)
     np.testing.assert_allclose(found, [logit(100 / 2500), logit(600 / 2450) - logit(100 / 2500)], atol=0.1)
+
+
+def test_steering_settles_where_the_prior_outweighs_the_data():
+    model = Specification(MODEL.formula, MODEL.network, prior={"nodematch.side": dist.Normal(1, 0.001)})
+    start = np.array([-5.0, 0.0])
+    found, _ = approach_mode(Simulator(model, start, np.random.default_rng(1)), model.prior, start)
+    edges = brentq(lambda x: 2500 * expit(x) + 2450 * expit(x + 1) - 700, -5, 0)
+    np.testing.assert_array_less(np.abs(found - [edges, 1]), [0.1, 0.003])
 
 
 def test_annealing_bounds_the_normaliser_closely_from_below():

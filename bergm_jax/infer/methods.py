@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from bergm_jax.infer.likelihood.exact import cheap_likelihood
 from bergm_jax.infer.likelihood.surrogate import MAX_COEFFICIENTS
-from bergm_jax.infer.mcmc.adjusted_nuts import LEAST_COEFFICIENTS, AdjustedNuts
+from bergm_jax.infer.mcmc.adjusted_nuts import LEAST_COEFFICIENTS, MOST_COEFFICIENTS, AdjustedNuts
 from bergm_jax.infer.mcmc.base import Sampler, Tuned
 from bergm_jax.infer.mcmc.chains import KernelSampler
 from bergm_jax.infer.mcmc.imputation import Imputation
@@ -98,8 +98,10 @@ def _build_adjusted(problem: Problem) -> Sampler:
 
 
 def _adjusted_obstacle(problem: Problem) -> str | None:
-    is_curved = isinstance(problem, SingleProblem) and problem.model.mapping.curves
-    return _langevin_obstacle(problem) or ("cannot estimate a decay" if is_curved else None)
+    if isinstance(problem, SingleProblem) and problem.model.mapping.curves:
+        return "cannot estimate a decay"
+    is_wide = len(problem.names) > MOST_COEFFICIENTS
+    return _langevin_obstacle(problem) or (f"takes at most {MOST_COEFFICIENTS} coefficients" if is_wide else None)
 
 
 def _adjusted_merit(problem: Problem) -> str | None:

@@ -73,7 +73,8 @@ class Scores(NamedTuple):
     def fitted(self, pseudo: PseudoLikelihood, linear: np.ndarray) -> tuple[Adjusted, ScoreCheck]:
         """Each chain of the pairs also has a fit of its own, so that their residuals stay independent."""
         points, slopes = (np.concatenate(np.moveaxis(each, 1, 0), axis=1) for each in (self.points, self.slopes))
-        *own, both = (Adjusted.fitted(pseudo, linear, points[0], each) for each in (*slopes, slopes.mean(0)))
+        noise = np.atleast_2d(np.cov((slopes[0] - slopes[1]).T))
+        *own, both = Adjusted.fitted(pseudo, linear, points[0], np.stack([*slopes, slopes.mean(0)]), noise)
         residuals = self.slopes - [each.slopes(self.points[0]) for each in own]
         pooled = self.in_sds(residuals.mean(0))
         there, back = residuals[:, (np.abs(pooled) <= _USUAL * pooled.std((0, 1))).all(-1)]

@@ -17,12 +17,15 @@ from bergm_jax.model.specification import Specification
 
 type Stabilised = Float[Numbers, "*points coefficients"]
 
-# The most factors that are kept, and the most axes that may be skewed: so many, or so many for each coefficient.
-_FACTORS, _AXES = (1024, 16), (512, 4)
+_FACTORS = 1024, 16  # the most that are kept: so many, or so many for each coefficient
+_AXES = 512  # that may be skewed; twice as many hardly lessen the misfit
 _FURTHEST = 60.0  # log-odds, past which a chance is 0 or 1 in any precision
-_FLOOR = 1e-3  # on the coordinates' Jacobian, which far out in an empty level's tail would magnify one tie without end
+# The coordinates' Jacobian, which is 1 at the centre, below which a gradient is ignored. Far out in an empty level's
+# tail it would magnify one stray tie without end.
+_FLOOR = 0.05
 # Design points that the belief in no skew is worth. By the marginal likelihood it is 11 to 36 on five published models.
 _SHRINKAGE = 16.0
+_LEAST_NOISE = 0.1  # of the mean over all axes, that is added to each one's for its misfit
 _BEND = 4.0  # sds, beyond which a cubic term grows only in a line
 
 
@@ -63,13 +66,16 @@ class PseudoLikelihood(NamedTuple):
 
     def axes(self, linear: np.ndarray) -> Float[np.ndarray, "axes coefficients"]:
         """The log-odds of the factors of most leverage, as functions of θ."""
-        return (linear @ self.features * (self.counts > 0)).T[: max(_AXES[0], _AXES[1] * len(linear))]
+        return (linear @ self.features * (self.counts > 0)).T[:_AXES]
 
     def lacking(self, linear: np.ndarray, eta: np.ndarray, gradient: np.ndarray) -> Stabilised:
         """What its own gradient at one `eta` lacks of the rows of `gradient`, along the stabilised coordinates."""
         odds, own = eta @ self.features, linear @ self.features
         lack = (gradient - self.features @ (self.counts * _chance(odds)) - self.slope) @ linear.T
-        return np.linalg.solve(own * _spread(odds) @ self.loadings + _FLOOR * np.eye(len(linear)), lack.T).T
+        jacobian = (own * _spread(odds) @ self.loadings).T
+        inverse = np.linalg.solve(jacobian @ jacobian + _FLOOR**2 * np.eye(len(linear)), jacobian)
+        # A second pass undoes the damping near the centre, where a pseudo-likelihood may lack hundreds of sds.
+        return (2 * lack - lack @ inverse @ jacobian) @ inverse
 
 
 def _chance(odds: np.ndarray) -> np.ndarray:
@@ -118,15 +124,25 @@ class Adjusted(NamedTuple):
         return (self.parabola.slope + x @ self.parabola.curvature + cubic) @ self.whiten.T
 
     @classmethod
-    def fitted(cls, pseudo: PseudoLikelihood, linear: np.ndarray, points: Stabilised, slopes: Stabilised) -> "Adjusted":
-        """With about these `slopes` at the rows of `points`, by least squares in coordinates that whiten them."""
+    def fitted(
+        cls, pseudo: PseudoLikelihood, linear: np.ndarray, points: Stabilised, slopes: Stabilised, noise: np.ndarray
+    ) -> list["Adjusted"]:
+        """For each set of `slopes` at the rows of `points`, whose errors have about the covariance `noise`.
+
+        It is weighted least squares, in coordinates that whiten the points and in which the errors are uncorrelated.
+        """
         whiten = inverse_root(np.atleast_2d(np.cov(points.T, ddof=0)))
-        x, root = (points - points.mean(0)) @ whiten, np.linalg.inv(whiten).T
+        variances, turn = np.linalg.eigh(np.linalg.solve(whiten, np.linalg.solve(whiten, noise).T))
+        weights = (1 + _LEAST_NOISE) / (variances / variances.mean() + _LEAST_NOISE)
+        x, root = (points - points.mean(0)) @ whiten @ turn, np.linalg.inv(whiten @ turn).T
         axes = pseudo.axes(linear) @ root
         axes /= np.linalg.norm(axes, axis=1, keepdims=True) + 1e-300
-        skews = _fitted_skews(x, slopes @ root, axes)
-        parabola = _fitted_parabola(x, slopes @ root - (_squares(x @ axes.T) * skews) @ axes)
-        return cls(pseudo, points.mean(0), whiten, parabola, axes, skews)
+        skews = _fitted_skews(x, slopes @ root, weights, axes)
+        rests = slopes @ root - (_squares(x @ axes.T) * skews[:, None]) @ axes
+        return [
+            cls(pseudo, points.mean(0), whiten @ turn, _fitted_parabola(x, rest, weights), axes, own)
+            for rest, own in zip(rests, skews, strict=True)
+        ]
 
     def widened(self, covariance: np.ndarray) -> "Adjusted":
         """With its curvature less by the `covariance` of some slopes."""
@@ -145,15 +161,25 @@ def _squares(along: np.ndarray) -> np.ndarray:
     return along**2 / (2 + 2 * (along / _BEND) ** 2)
 
 
-def _fitted_parabola(x: np.ndarray, slopes: np.ndarray) -> Parabola:
-    return Parabola(0 * x[0], np.zeros(()), slopes.mean(0), (slopes.T @ x + x.T @ slopes) / (2 * len(x)))
+def _symmetric(trends: Float[np.ndarray, "... slopes coordinates"], weights: np.ndarray) -> np.ndarray:
+    """The curvature, of which each entry is measured twice: as one slope's trend along another's coordinate."""
+    weighted = weights[:, None] * trends
+    return (weighted + weighted.mT) / (weights[:, None] + weights)
 
 
-def _fitted_skews(x: np.ndarray, slopes: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """By ridge regression, with the parabola projected out of the normal equations in closed form."""
-    squares, parabola = _squares(x @ axes.T), _fitted_parabola(x, slopes)
-    centred, residuals = squares - squares.mean(0), slopes - parabola.slope - x @ parabola.curvature
-    trends, cosines = centred.T @ x, axes @ axes.T
-    crossed = axes @ trends.T
-    gram = centred.T @ centred * cosines - (trends @ trends.T * cosines + crossed * crossed.T) / (2 * len(x))
-    return np.linalg.solve(gram + _SHRINKAGE * np.eye(len(axes)), (squares * (residuals @ axes.T)).sum(0))
+def _fitted_parabola(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray) -> Parabola:
+    return Parabola(0 * x[0], np.zeros(()), slopes.mean(0), _symmetric(slopes.T @ x / len(x), weights))
+
+
+def _fitted_skews(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """For each set of slopes, by ridge regression with the parabola projected out of the normal equations.
+
+    Where the slopes have little noise the likelihood has little curvature, as for an empty level, and as little skew.
+    """
+    squares, parabolas = _squares(x @ axes.T), [_fitted_parabola(x, each, weights) for each in slopes]
+    centred = squares - squares.mean(0)
+    curvatures = _symmetric(axes[:, :, None] * (centred.T @ x / len(x))[:, None], weights) * np.sqrt(weights)
+    gram = centred.T @ centred * (axes * weights @ axes.T) - len(x) * np.tensordot(curvatures, curvatures, [[1, 2]] * 2)
+    residuals = slopes - [each.slope + x @ each.curvature for each in parabolas]
+    shrinkage = _SHRINKAGE / (axes**2 @ (1 / weights)).clip(_LEAST_NOISE, 1) ** 2
+    return np.linalg.solve(gram + np.diag(shrinkage), (squares * (residuals * weights @ axes.T)).sum(1).T).T

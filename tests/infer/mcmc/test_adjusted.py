@@ -79,9 +79,16 @@ def test_it_equals_enumeration(name):
 
 
 @pytest.mark.slow
-def test_a_likelihood_that_no_cubic_follows_is_refused():
-    with pytest.raises(bj.ConvergenceError, match="fails the score check"):
-        exact_model("max_degree_3").fit(1, method="adjusted", progress=False)
+def test_a_likelihood_that_no_cubic_follows_is_right_or_refused():
+    refused = 0
+    for name in ("kstar2", "max_degree_3", "directed_mutual_ttriple", "triangle_clustered_r2"):
+        try:
+            summary = exact_model(name).fit(1, method="adjusted", progress=False).summary()
+        except bj.ConvergenceError:
+            refused += 1
+        else:
+            assert_matches(summary, EXACT[name]["mean"], EXACT[name]["sd"])
+    assert refused
 
 
 @pytest.mark.slow
@@ -125,6 +132,6 @@ def test_its_value_has_the_gradient_that_was_fitted():
     rng, pseudo, linear = np.random.default_rng(0), pseudo_likelihood(), np.eye(3)
     eta = [-2.5, 0.01, 0.1] + rng.standard_normal((200, 3)) * [0.5, 0.003, 0.4]
     points = pseudo.stabilised(eta)
-    adjusted = Adjusted.fitted(pseudo, linear, points, points**2)
+    (adjusted,) = Adjusted.fitted(pseudo, linear, points, points[None] ** 2, np.eye(3))
     gradient = (adjusted(eta[0] + 1e-6 * linear) - adjusted(eta[0] - 1e-6 * linear)) / 2e-6
-    assert pseudo.lacking(linear, eta[0], gradient) == pytest.approx(adjusted.slopes(points[0]), rel=0.01)
+    assert pseudo.lacking(linear, eta[0], gradient) == pytest.approx(adjusted.slopes(points[0]), rel=0.001)

@@ -21,6 +21,8 @@ PAIRS = 8  # of chains, which keep 16 cores busy
 _PER_TIME, _RECORDS = 6, 12
 # Sds of a residual. Those beyond come from far out in a tail, where a misfit says nothing of the variance.
 _USUAL = 3.0
+# A mean also errs through the fitted curvature and skew. This factor on its variance matches the spread over seeds.
+_INDIRECT = 1.4
 _LEAST_STEPS = 100  # between records; fewer would save no time
 
 
@@ -91,7 +93,7 @@ class Scores(NamedTuple):
         previous = (self.previous - self.points.mean((0, 1, 2))) / self.points.std((0, 1, 2))
         misfit = Estimate.mean(residuals[0] * residuals[1])
         variance = (noise**2).mean((0, 1)) + np.maximum(misfit.value, 0)
-        size = np.minimum(effective_size(residuals.mean(0)), self.count)
+        size = np.minimum(effective_size(residuals.mean(0)), self.count) * (1 - len(variance) / self.count) / _INDIRECT
         return ScoreCheck(misfit, Estimate.mean(residuals * previous), size / variance, np.abs(residuals).max())
 
 

@@ -125,7 +125,8 @@ def test_the_score_check_measures_a_misfit_and_a_lag_that_were_planted():
     check = scores.fitted(pseudo_likelihood(), np.eye(3))[1]
     np.testing.assert_array_less(np.abs(check.misfit.value - [0.18, 0, 0]), 4 * check.misfit.error)
     np.testing.assert_array_less(np.abs(check.lag.value - [0, 0.15, 0]), 4 * check.lag.error)
-    assert check.ess[[0, 2]] == pytest.approx(scores.count / (0.125 + np.array([0.18, 0])), rel=0.2)
+    of_the_mean_slope = scores.count / (0.125 + np.array([0.18, 0]))
+    assert check.ess[[0, 2]] == pytest.approx(0.7 * of_the_mean_slope, rel=0.2)
 
 
 def test_its_value_has_the_gradient_that_was_fitted():

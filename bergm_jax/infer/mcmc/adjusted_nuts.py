@@ -75,7 +75,7 @@ class AdjustedNuts(Nuts):
         self._adjusted = Adjusted.matched(pseudo, self._linear, eta, self._pilot.free.likelihood[1])
         self._scores: Scores | None = None
         self._check: ScoreCheck
-        self._rounds = self._simulated = 0
+        self._rounds = 0
         super().__init__(self._density(), Frame(*moments(self._pilot.points), np.ones(0)), chains, rng)
 
     def _density(self) -> Density:
@@ -109,8 +109,7 @@ class AdjustedNuts(Nuts):
             monitor.decide("lengthen the burn-in", f"the chains' lag widens a variance by {check.lag.value.max():.0%}")
         elif not (count := self._shortage(scores, check)):
             return []
-        self._simulated += count
-        if self._simulated > self._most + 2 * self._least or self._burn > _MOST_BURN:
+        if count + (0 if scores is None else scores.count) > self._most or self._burn > _MOST_BURN:
             raise SamplerError(f"The simulated scores are too noisy to adjust the pseudo-likelihood by. {_REMEDY}")
         count = PAIRS * -(-count // PAIRS)
         if count > len(draws):

@@ -4,6 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from bergm_jax.infer.approximation.laplace import inverse_root
+from bergm_jax.infer.normaliser.mbar import Batch, MbarSample
 from bergm_jax.infer.normaliser.path_sampling import least_log_z, log_normaliser, origin_bound
 from bergm_jax.infer.normaliser.phases.annealed import annealed_bounds
 from bergm_jax.infer.normaliser.phases.mean_field import find_bounds
@@ -22,7 +23,7 @@ from bergm_jax.model.density import NOTHING, features, log_sum_exp
 from bergm_jax.simulate.simulator import Simulator
 
 _NEGLIGIBLE = 0.003  # a share of the posterior whose loss moves a mean by about 0.01 sd
-_POINTS = 2000  # of the posterior, at which phases are weighed
+_POINTS, _NETWORKS = 2000, 256  # of the posterior, at which phases are weighed; and near the data, that are reweighted
 _WIDENING = 1.5  # phases are sought this far beyond the rough posterior
 _ROUGH, _FINE = 3.0, 0.4  # nats: the first and the least error to which the data's own weight is measured
 _MEASUREMENTS = 4  # of that weight, at most
@@ -46,6 +47,8 @@ class Search:
         self.simulator, self.points, self._reference = simulator, natural[:_POINTS], reference
         self._serious = Bounds.none(natural.shape[1])
         self._walls: list[Wall] = []
+        excess = reference.trace.sample[:: 1 + len(reference.trace.sample) // _NETWORKS]
+        self._sample = MbarSample([Batch(reference.natural[None, None], excess[None, None])])
         # Log Z at `reference.natural` with its error; a value that it surely passes; the efforts left to raise that.
         self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
         self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
@@ -101,11 +104,10 @@ class Search:
         Far from there the statistics are not normal, and reweighting the networks in hand errs less.
         """
         reference = self._reference
-        sample = features(reference.trace.sample[:: 1 + len(reference.trace.sample) // 256])
         eta, tau = np.split(natural - reference.natural, 2, axis=-1)
         slope = eta - 2 * tau * reference.trace.sample.mean(0)
         first_order = (natural - reference.natural) @ features(reference.trace.sample).mean(0)
-        reweighted = log_sum_exp((natural - reference.natural) @ sample.T) - np.log(len(sample))
+        reweighted = self._sample.log_z(natural)
         normal = first_order + ((slope @ reference.trace.covariance) * slope).sum(-1) / 2
         return np.clip(normal, reweighted - 1, reweighted + len(self.simulator.model.names))
 

@@ -24,7 +24,7 @@ from bergm_jax.simulate.mixing import Trace
 
 # From so many, it is quicker than a simulated likelihood, whose cost grows fast with their number.
 LEAST_COEFFICIENTS = 10
-MOST_COEFFICIENTS = 200  # with which the least squares take half a gigabyte
+MOST_COEFFICIENTS = 200  # with which the least squares hold arrays of 160 MB
 # Design points in the first round and in a final sample: so many, or so many for each coefficient. With five for each,
 # the noise in the curvature widens an sd by about 1%.
 _FIRST, _LEAST = (64, 2), (128, 5)

@@ -24,6 +24,7 @@ from bergm_jax.simulate.simulator import Simulator
 
 _NEGLIGIBLE = 0.003  # a share of the posterior whose loss moves a mean by about 0.01 sd
 _POINTS, _NETWORKS = 2000, 256  # of the posterior, at which phases are weighed; and near the data, that are reweighted
+_BLOCK = 128  # points that are weighed at once, to stay in cache
 _WIDENING = 1.5  # phases are sought this far beyond the rough posterior
 _ROUGH, _FINE = 3.0, 0.4  # nats: the first and the least error to which the data's own weight is measured
 _MEASUREMENTS = 4  # of that weight, at most
@@ -74,7 +75,9 @@ class Search:
         if (phases := self.phases) is None:
             return np.ones(len(natural))
         own = self._near_data(natural) + shift
-        return np.exp(np.maximum(own - phases.log_z(natural, own), -600))
+        blocks = np.array_split(np.arange(len(natural)), 1 + len(natural) // _BLOCK)
+        whole = np.concatenate([phases.log_z(natural[rows], own[rows]) for rows in blocks])
+        return np.exp(np.maximum(own - whole, -600))
 
     def winner(self, natural: Float[np.ndarray, " parameters"]) -> Float[np.ndarray, " statistics"]:
         """The excess statistics of the heaviest other phase."""

@@ -41,7 +41,9 @@ _MOST_BURN = 6  # autocorrelation times
 # At twice that they are dropped.
 _STRAYED = 0.5, 0.3
 _TRUSTED = 1.5  # sds from the last design points, past which a fit is not followed in one round
-_RUNAWAY = 40.0  # sds of a residual, which mean that a chain has left for another phase
+# Sds of a residual, which mean that a rare level's tie is left over from the last point; and that a chain has left for
+# another phase. Otherwise the largest is 2 to 5.
+_LEFT_OVER, _RUNAWAY = 10.0, 40.0
 _COMPLETIONS = 512  # of the data, that stand for them all in placing another phase
 _REMEDY = 'Use method="auto".'
 
@@ -147,10 +149,15 @@ class AdjustedNuts(Nuts):
             centre = model.natural(model.prior.evaluate(np.median(positions, axis=0))[0])
             pseudo = PseudoLikelihood.around(model, np.split(centre, 2)[0], self.rng)
         new = Scores.simulate(self._pilot, pseudo, positions, self._burn)
-        self._scores, self._rounds = new if kept is None else joined([kept, new], 2), self._rounds + 1
-        self._adjusted, self._check = self._scores.fitted(pseudo, self._linear)
-        if not self._check.furthest < _RUNAWAY:
+        scores = new if kept is None else joined([kept, new], 2)
+        adjusted, check = scores.fitted(pseudo, self._linear)
+        if check.furthest > _LEFT_OVER and 2 * self._burn <= _MOST_BURN:
+            self._burn *= 2
+            monitor.decide("lengthen the burn-in", f"a score lies {check.furthest:.0f} sds from its fit")
+            return self._simulate(positions, kept)
+        if not check.furthest < _RUNAWAY:
             raise SamplerError(f"The network chain left the data behind. {_REMEDY}")
+        self._scores, self._adjusted, self._check, self._rounds = scores, adjusted, check, self._rounds + 1
         self.density = self._density()
         monitor.stage("warming up")
         return True

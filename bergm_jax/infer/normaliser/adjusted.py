@@ -179,7 +179,8 @@ def _fitted_skews(x: np.ndarray, slopes: np.ndarray, weights: np.ndarray, axes: 
     squares, parabolas = _squares(x @ axes.T), [_fitted_parabola(x, each, weights) for each in slopes]
     centred = squares - squares.mean(0)
     curvatures = _symmetric(axes[:, :, None] * (centred.T @ x / len(x))[:, None], weights) * np.sqrt(weights)
-    gram = centred.T @ centred * (axes * weights @ axes.T) - len(x) * np.tensordot(curvatures, curvatures, [[1, 2]] * 2)
+    projected = len(x) * np.tensordot(curvatures, curvatures, ((1, 2), (1, 2)))
+    gram = centred.T @ centred * (axes * weights @ axes.T) - projected
     residuals = slopes - [each.slope + x @ each.curvature for each in parabolas]
     shrinkage = _SHRINKAGE / (axes**2 @ (1 / weights)).clip(_LEAST_NOISE, 1) ** 2
     return np.linalg.solve(gram + np.diag(shrinkage), (squares * (residuals * weights @ axes.T)).sum(1).T).T

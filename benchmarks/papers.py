@@ -33,14 +33,14 @@ def _tables(case: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
     return edges, nodes, named
 
 
-def model(name: str, **options: Any) -> Any:
+def model(name: str) -> Any:
     import bergm_jax as bj
 
     case = listed()[name]
     edges, nodes, relations = _tables(case)
     mode = "mode" if case.get("bipartite") else None
     network = bj.Network.from_edges(edges, nodes, directed=case["directed"], bipartite=mode, relations=relations)
-    return bj.Model(case["formula"], network, constraints=case.get("constraints"), **options)
+    return bj.Model(case["formula"], network, constraints=case.get("constraints"))
 
 
 def ours(name: str, ess: int) -> Figures:

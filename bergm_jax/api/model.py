@@ -158,7 +158,8 @@ class Model(Fittable[Fit]):
         return untraced(self._holding_r) if self.taper is not None and self.taper.is_estimated else self
 
     def _holding_r(self) -> "Model":
-        r, arguments = np.median(self.fit(0, ess=_ESS_OF_R, progress=False).draws.variables["r"]), self.description()[1]
+        r = np.median(self.fit(0, ess=_ESS_OF_R, progress=False).draws.variables["r"])
+        arguments = self.description().arguments
         return self.from_arguments(arguments | {"taper": replace(arguments["taper"], r=round(float(r), 2))})
 
     @property

@@ -5,6 +5,8 @@ import numpyro.distributions as dist
 import pytest
 
 import bergm_jax as bj
+from bergm_jax.infer.predict.networks import from_umbrella
+from bergm_jax.simulate.simulator import Simulator
 from tests import brute
 from tests.data import small_network
 from tests.posteriors import EXACT, exact_model
@@ -70,6 +72,15 @@ def test_simulated_networks_are_independent_and_have_their_statistics(model, opt
     assert abs(ties.autocorr()) < 0.2
     y = np.stack([network.to_adjacency() for network in simulated.networks]).astype(int)
     np.testing.assert_allclose(simulated.statistics, np.column_stack([brute.edges(y), brute.gwesp(y, 0.5)]), atol=1e-2)
+
+
+def test_simulation_through_umbrella_windows_equals_enumeration():
+    case = EXACT["triangle_clustered_r2"]
+    model, theta = exact_model(case["id"]).specification, np.array(case["mle"])
+    simulator = Simulator(model, theta, np.random.default_rng(0))
+    excess, ties = from_umbrella(simulator, np.tile(model.natural(theta), (1000, 1)))
+    assert (np.abs(excess.mean(0)) < 0.15 * excess.std(0)).all()
+    assert list(map(len, ties)) == (excess[:, 0] + case["observed"][0]).tolist()
 
 
 def test_an_estimated_r_is_held_at_its_posterior_median():

@@ -74,6 +74,14 @@ def test_evidence_sums_over_unobserved_dyads_by_reweighting_and_by_annealing():
     assert [fit.evidence(1).log_evidence, annealed.value] == pytest.approx([-15.82951] * 2, abs=0.1)
 
 
+@pytest.mark.slow
+def test_evidence_through_umbrella_windows_equals_enumeration():
+    fit = fitted("edges + triangle")
+    pilot = fit.model.problem(Request(np.random.default_rng(1))).pilot._replace(search=None)
+    proposal = suited_proposal(fit.specification, fit.draws)
+    assert by_simulation(pilot, proposal, 0.028, True).value == pytest.approx(-19.00137, abs=0.1)
+
+
 def test_fits_are_ranked_by_bayes_factors():
     table = bj.compare({"triangle": fitted("edges + triangle"), "edges": fitted("edges").evidence(1)}, seed=1)
     log_factor = -19.00137 - edges_evidence(stats.norm(0, 5).pdf)

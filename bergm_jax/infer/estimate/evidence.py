@@ -120,6 +120,7 @@ def _through_mbar(pilot: Pilot, tolerance: float) -> Measured | None:
         return Measured(value + surrogate.log_normaliser(reference)[0], np.sqrt(error**2 + variance))
 
     def shortfall(assessment: Assessment) -> float:
+        found.clear()  # or it would keep every round's sample alive
         measured = found[assessment.surrogate.mbar] = measure(assessment)
         return 0 if measured is None else min((measured.error / tolerance) ** 2, _MOST_ESS / assessment.ess.min())
 

@@ -174,7 +174,7 @@ class SingleProblem(Problem):
             return self.simulate(_GUIDING_ESS).surrogate.mbar
         trace = self.pilot.trace
         excess = self.pilot.simulator.run(trace.states, natural, int(trace.time), _TAPER_NETWORKS).excess
-        return MbarSample([Batch(np.tile(natural, (len(excess), 1, 1)), excess[:, None])])
+        return MbarSample([Batch.at(natural, excess)])
 
 
 class ImputationProblem(Problem):

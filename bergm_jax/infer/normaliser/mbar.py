@@ -26,6 +26,11 @@ class Batch(NamedTuple):
     excess: Float[np.ndarray, "runs windows records statistics"]
     given: Float[np.ndarray, "runs windows records statistics"] | None = None  # of completions of the data
 
+    @classmethod
+    def at(cls, natural: np.ndarray, excess: Float[np.ndarray, "chains records statistics"]) -> "Batch":
+        """Of plain chains that all ran at `natural`."""
+        return cls(np.tile(natural, (len(excess), 1, 1)), excess[:, None])
+
     def thinned(self) -> "Batch":
         return Batch(
             self.design_points, self.excess[:, :, 1::2], None if self.given is None else self.given[:, :, 1::2]

@@ -1,4 +1,4 @@
-"""The one loop that grows MBAR samples until their measured error is small enough for the use that they are put to."""
+"""The one loop that adds simulations until their measured error is small enough for the use that they are put to."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol

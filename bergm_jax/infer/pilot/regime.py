@@ -105,7 +105,7 @@ class Pilot(NamedTuple):
         if self.phases is None:
             return None
         ends = self.mode, self.free
-        runs = [Batch(np.tile(x.natural, (len(x.trace.excess), 1, 1)), x.trace.excess[:, None]) for x in ends]
+        runs = [Batch.at(x.natural, x.trace.excess) for x in ends]
         rise = np.diff(MbarSample(runs).log_z(np.stack([x.natural for x in ends])))[0]
         return self.phases.raised(log_z(self.free.natural[None])[0] - rise)
 

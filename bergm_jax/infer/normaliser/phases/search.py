@@ -49,7 +49,7 @@ class Search:
         self._serious = Bounds.none(natural.shape[1])
         self._walls: list[Wall] = []
         excess = reference.trace.sample[:: 1 + len(reference.trace.sample) // _NETWORKS]
-        self._sample = MbarSample([Batch(reference.natural[None, None], excess[None, None])])
+        self._sample = MbarSample([Batch.at(reference.natural, excess[None])])
         # Log Z at `reference.natural` with its error; a value that it surely passes; the efforts left to raise that.
         self._level, self._error, self._floor, self._annealings = 0.0, np.inf, 0.0, [8, 40]
         self._regions: list[tuple[np.ndarray, np.ndarray, float]] = []
